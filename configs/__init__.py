@@ -1,0 +1,1 @@
+"""The typed schema, its YAML groups and the command-line loader."""
