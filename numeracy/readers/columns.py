@@ -1,0 +1,95 @@
+"""Which of a file's columns plays which role."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from numeracy.errors import UserError, did_you_mean
+
+_IGNORED = re.compile(r"[\s_\-\ufeff\u200b]+")
+_NAMES_SHOWN = 30
+
+
+@dataclass(frozen=True)
+class Column:
+    names: tuple[str, ...]  # best first
+    required: bool = True
+    setting: str = ""  # the config key that errors name
+
+
+class Row(NamedTuple):
+    place: str  # "line 12", "row 3" or "item 7"
+    cells: dict[str, str]  # by role; "" where the cell is null or missing
+
+
+Columns = Mapping[str, Column]
+
+
+def plain_name(name: str) -> str:
+    return _IGNORED.sub("", name).casefold()
+
+
+def best_names(header: Iterable[str], columns: Columns) -> dict[str, str]:
+    """For each role that the header can fill, the plain name of the column that fills it."""
+    present = {plain_name(name) for name in header} - {""}
+    best = {}
+    for role, column in columns.items():
+        if found := [name for name in map(plain_name, column.names) if name in present]:
+            best[role] = found[0]
+    return best
+
+
+def is_enough(roles: Mapping[str, str], columns: Columns) -> bool:
+    return bool(roles) and all(role in roles for role, column in columns.items() if column.required)
+
+
+def choose_names(path: Path, header: Sequence[str], columns: Columns) -> dict[str, str]:
+    names = best_names(header, columns)
+    if not is_enough(names, columns):
+        raise missing_columns(path, header, columns)
+    return names
+
+
+def positions(where: str, header: Sequence[str], names: Mapping[str, str]) -> dict[str, int]:
+    """The index of each role's column, for the roles that this header has."""
+    plain = [plain_name(name) for name in header]
+    for name in names.values():
+        if plain.count(name) > 1:
+            raise UserError(
+                f"{where}: {plain.count(name)} columns are named '{header[plain.index(name)].strip()}'. "
+                "Rename or remove all but one."
+            )
+    return {role: plain.index(name) for role, name in names.items() if name in plain}
+
+
+def missing_columns(path: Path, header: Sequence[str], columns: Columns) -> UserError:
+    found = best_names(header, columns)
+    absent = [role for role, column in columns.items() if column.required and role not in found]
+    header = [name.strip()[:60] for name in header if name.strip()]
+    lines = [f"{path} has the columns {_listed(header) or '(none)'}."]
+    for role in absent or columns:
+        column = columns[role]
+        fix = f"Set {column.setting} to the column's name" if column.setting else "Rename the column"
+        lines.append(
+            f"None is the {role} column ({_listed(column.names)}). {fix}, or add a header if there is none."
+            + did_you_mean(column.names[0] if column.names else role, header[:1000])
+        )
+    return UserError("\n".join(lines))
+
+
+def sole_role(path: Path, columns: Columns) -> str:
+    """The role that a text without a column name fills."""
+    required = [role for role, column in columns.items() if column.required]
+    if len(required) != 1:
+        raise UserError(
+            f"{path} holds bare texts, but named columns are needed ({', '.join(required or columns)}). "
+            "Use a CSV file with a header, or JSON objects."
+        )
+    return required[0]
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
+    return ", ".join(map(repr, names[:_NAMES_SHOWN])) + more

@@ -1,0 +1,106 @@
+"""From a grid of cells to rows: the header, titles above it, and blank, repeated and ragged rows."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from numeracy.errors import UserError
+from numeracy.readers.columns import (
+    Columns,
+    Row,
+    best_names,
+    is_enough,
+    missing_columns,
+    plain_name,
+    positions,
+)
+from numeracy.terminal import note
+
+HEADER_WITHIN = 50  # rows
+
+
+class Record(NamedTuple):
+    number: int
+    cells: list[str]
+
+
+class Unreadable(str):
+    """Stands for a cell that has no value, and says why. An error only in a wanted column."""
+
+
+def filled(cells: Sequence[str]) -> int:
+    return sum(1 for cell in cells if cell.strip())
+
+
+def find_header(head: Sequence[Record], columns: Columns) -> Record | None:
+    """The first row that names the most roles. A title or a cell of data may happen to be a column's name."""
+    best, most = None, 0
+    above: list[str] = []
+    last_filled = None
+    for record in head:
+        names = best_names(record.cells, columns)
+        width = filled(record.cells)
+        inside_a_table = len(names) == 1 and filled(above) >= max(width, 2)
+        under_a_title = best is not None and best is last_filled and filled(best.cells) == 1 < width
+        if is_enough(names, columns) and not inside_a_table and (len(names) > most or under_a_title):
+            best, most = record, len(names)
+        above = record.cells
+        last_filled = record if width else last_filled
+    return best
+
+
+def no_header(path: Path, records: Iterable[Record], columns: Columns) -> UserError:
+    """The error for a table without the wanted columns, quoting the row that looks most like its header."""
+    rows = [record.cells for record in records if filled(record.cells)]
+    if not rows:
+        return UserError(f"{path} is empty. Save or download it again.")
+    likeliest = max(rows[:10], key=lambda cells: (len(best_names(cells, columns)), filled(cells) > 1))
+    return missing_columns(path, likeliest, columns)
+
+
+def note_titles(path: Path, unit: str, head: Iterable[Record], header: Record) -> None:
+    if titles := sum(1 for record in head if record.number < header.number and filled(record.cells)):
+        note(f"{path}: the header is {unit} {header.number}; skipped {titles} title {unit}(s) above it.")
+
+
+def table_rows(
+    path: Path, unit: str, header: Record, body: Iterable[Record], columns: Columns
+) -> Iterator[Row]:
+    names = best_names(header.cells, columns)
+    wanted = positions(f"{path}, {unit} {header.number}", header.cells, names)
+    width = named_width(header.cells)
+    titles = _name_set(header.cells)
+    probe = min(wanted.values())
+    blank = dict.fromkeys(columns, "")
+    repeats = []
+    for number, cells in body:
+        if not any(map(str.strip, cells)):
+            continue
+        if len(cells) < width:
+            cells = cells + [""] * (width - len(cells))
+        elif len(cells) > width and filled(cells[width:]):
+            raise UserError(
+                f"{path}, {unit} {number}: there are {named_width(cells)} cells, but the header names "
+                f"{width}. Name every column; in a text file, put quotes around a cell that holds the separator."
+            )
+        if len(cells[probe]) < 100 and plain_name(cells[probe]) in titles and _name_set(cells) == titles:
+            # Joined files may order their columns differently.
+            wanted = positions(f"{path}, {unit} {number}", cells, names)
+            repeats.append(number)
+            continue
+        row = blank.copy()
+        for role, index in wanted.items():
+            row[role] = cell = cells[index]
+            if type(cell) is Unreadable:
+                raise UserError(f"{path}, {unit} {number}: the {role} cell {cell}.")
+        yield Row(f"{unit} {number}", row)
+    if repeats:
+        note(f"{path}: skipped {len(repeats)} repeat(s) of the header, the first on {unit} {repeats[0]}.")
+
+
+def named_width(cells: Sequence[str]) -> int:
+    return max(index for index, cell in enumerate(cells, 1) if cell.strip())
+
+
+def _name_set(cells: Sequence[str]) -> set[str]:
+    return {plain_name(cell) for cell in cells if cell.strip()}
