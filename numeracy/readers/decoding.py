@@ -47,7 +47,7 @@ class TextFile:
         """Lines with their line breaks, less the byte-order marks that joining files leaves inside."""
         with self.open() as text:
             for number, line in enumerate(iter(lambda: text.readline(limits.MAX_ROW + 2), ""), 1):
-                if len(line) > limits.MAX_ROW + 1:
+                if len(line) - line.endswith("\n") > limits.MAX_ROW:
                     raise limits.too_long(self.path, f"line {number}")
                 if line != "\x1a":  # DOS's end-of-file mark
                     yield line.lstrip("\ufeff")

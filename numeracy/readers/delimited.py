@@ -37,9 +37,9 @@ class _Layout:
 
     def is_whole_rows(self, lines: list[str]) -> bool:
         """Would these lines of one quoted record each be a full row if the quotes were just text?"""
-        least = named_width(self.header.cells) - 1
+        counts = range(named_width(self.header.cells) - 1, len(self.header.cells))
         rows = [line for line in lines if line.strip()]
-        return least > 0 and len(rows) > 1 and all(line.count(self.separator) >= least for line in rows)
+        return len(rows) > 1 and all(line.count(self.separator) in counts for line in rows)
 
 
 def read_delimited(file: TextFile, columns: Columns) -> Iterator[Row]:
@@ -62,6 +62,8 @@ def _find_layout(file: TextFile, columns: Columns) -> _Layout:
         size += len(line)
         if size > 1_000_000:
             break
+    if lines and lines[0].startswith("```"):
+        raise UserError(f"{file.path} is wrapped in a Markdown code fence. Remove the ``` lines around it.")
     separators = SEPARATORS
     if lines and (declared := _DECLARATION.fullmatch(lines[0])):
         separators, lines[0] = declared[1], "\n"
@@ -128,6 +130,11 @@ def _checked_records(file: TextFile, layout: _Layout) -> Iterator[Record]:
         if len(lines) > 1 and layout.is_whole_rows(lines):
             doubtful.append(record.number)
         yield record
+    _warn_of_joined_lines(file, doubtful)
+
+
+def _warn_of_joined_lines(file: TextFile, doubtful: list[int]) -> None:
+    """Two stray quotes make valid CSV, which nothing tells for sure from a cell with line breaks."""
     if doubtful:
         warn(
             f"{file.path}, line {doubtful[0]}: a quoted cell runs over lines that each look like a row "
@@ -172,11 +179,14 @@ def _literal_records(file: TextFile, layout: _Layout) -> Iterator[Record]:
 def _single_cells(file: TextFile, layout: _Layout) -> Iterator[Record]:
     """With one column nothing separates, so a line is taken whole unless it is one quoted cell."""
     lines = _body(file, layout)
+    doubtful = []
     for number, line in lines:
         text = line.removesuffix("\n")
         if text.startswith('"') and _QUOTED_CELL.match(text) is None:
             text = _rest_of_cell(file, number, chain([line], (later for _, later in lines)))
+            doubtful.append(number)
         yield Record(number, [text[1:-1].replace('""', '"') if _QUOTED_CELL.fullmatch(text) else text])
+    _warn_of_joined_lines(file, doubtful)
 
 
 def _rest_of_cell(file: TextFile, number: int, lines: Iterable[str]) -> str:

@@ -53,7 +53,7 @@ def _rows(path: Path, file: Any, columns: Columns) -> Iterator[Row]:
         heads = {sheet: list(islice(_records(path, file, sheet), HEADER_WITHIN)) for sheet in sheets}
         headers = {sheet: header for sheet in sheets if (header := find_header(heads[sheet], columns))}
         if not headers:
-            raise no_header(path, max(heads.values(), key=len, default=[]), columns)
+            raise no_header(path, max([[], *heads.values()], key=lambda head: len(head)), columns)
         if len(headers) > 1:
             raise UserError(
                 f"{path} has the wanted columns on several sheets "

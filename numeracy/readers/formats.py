@@ -23,7 +23,7 @@ SUFFIXES = (*_TEXT_READERS, ".parquet", ".xlsx")
 
 
 def is_data_file(path: Path) -> bool:
-    """Judged by name alone. A file with no suffix can be read, but in a folder it is more likely a LICENSE."""
+    """Judged by name alone. A file with no suffix can be read, but in a folder it is likely a LICENSE."""
     return _suffix(path) in SUFFIXES and not path.name.startswith((".", "~$"))
 
 

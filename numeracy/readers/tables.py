@@ -81,7 +81,7 @@ def table_rows(
         elif len(cells) > width and filled(cells[width:]):
             raise UserError(
                 f"{path}, {unit} {number}: there are {named_width(cells)} cells, but the header names "
-                f"{width}. Name every column; in a text file, put quotes around a cell that holds the separator."
+                f"{width}. Name every column; in a CSV file, quote any cell that holds the separator."
             )
         if len(cells[probe]) < 100 and plain_name(cells[probe]) in titles and _name_set(cells) == titles:
             # Joined files may order their columns differently.
