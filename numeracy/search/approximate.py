@@ -1,18 +1,75 @@
-"""Approximate search: Faiss's inverted lists of compressed keys propose, and the true distances rank."""
+"""Approximate search: compressed keys in the nearest lists propose, and true distances rank."""
 
+import functools
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import torch
 
-from numeracy.search.exact import open_exact
-from numeracy.search.flat import write_flat_index
-from numeracy.search.neighbours import Index
+from numeracy.errors import UserError
+from numeracy.search.exact import CPU, batches, open_exact
+from numeracy.search.flat import foreign, import_faiss, read_index
+from numeracy.search.neighbours import Index, Neighbours, nearest, no_neighbours
+from numeracy.search.vectors import checked_queries
+
+WIDENING = 4
+LATE_SHARE = 0.05  # of the neighbours, that may come from the last quarter of the candidates
 
 
-def write_approximate_index(keys: np.ndarray, path: Path, seed: int = 0) -> None:
-    write_flat_index(keys, path)
+class ApproximateIndex:
+    def __init__(self, keys: np.ndarray, index: Any) -> None:
+        self.keys, self.index = np.ascontiguousarray(keys, np.float32), index
+
+    @functools.cached_property
+    def exact(self) -> Index:
+        return open_exact(self.keys, None, "torch", CPU)
+
+    def search(self, queries: np.ndarray, k: int) -> Neighbours:
+        queries = checked_queries(queries, k, self.keys.shape[1])
+        found = no_neighbours(len(queries), k)
+        doubtful = np.ones(len(queries), bool)
+        for widening in (1, WIDENING):
+            count = (2 * k + 28) * widening
+            for rows in batches(doubtful, count) if count < len(self.keys) else []:
+                (found.distances[rows], found.ids[rows]), doubtful[rows] = self._rank(queries[rows], k, count)
+        if doubtful.any():
+            found.distances[doubtful], found.ids[doubtful] = self.exact.search(queries[doubtful], k)
+        return found
+
+    def _rank(self, queries: np.ndarray, k: int, count: int) -> tuple[Neighbours, np.ndarray]:
+        """The best `k` of `count` candidates, and for each query whether that was too few candidates.
+
+        Where the codes are too coarse to order a dense region, neighbours keep turning up to the end.
+        """
+        ids = self.index.search(queries, count)[1]
+        distances = self._distances(queries, ids)
+        best = nearest(distances, ids, k)
+        early = count * 3 // 4
+        watched = max(k, early // 2)  # with a small k, one neighbour is too little evidence
+        reach = np.partition(distances[:, :early], watched - 1)[:, watched - 1, None]
+        late = (distances[:, early:] < reach).sum(1)
+        return best, (late > LATE_SHARE * watched + 1) | (best.ids[:, -1] < 0)
+
+    def _distances(self, queries: np.ndarray, ids: np.ndarray) -> np.ndarray:
+        """As `vectors.distances_to` but for the order of summation, and in less than half the time."""
+        faiss = import_faiss("The approximate index")
+        distances, present = np.empty(ids.shape, np.float32), np.maximum(ids, 0)
+        pointers = [faiss.swig_ptr(array) for array in (distances, queries, self.keys, present)]
+        faiss.fvec_L2sqr_by_idx(*pointers, self.keys.shape[1], *ids.shape)
+        distances[ids < 0] = np.inf
+        return distances
 
 
 def open_approximate(keys: np.ndarray, path: Path, probes: int | None = None) -> Index:
-    return open_exact(keys, path, "auto", torch.device("cpu"))
+    """Open what `write_approximate_index` wrote. `probes` overrides how many lists a query visits."""
+    if probes is not None and probes < 1:
+        raise UserError(f"The approximate index needs at least 1 probe, not {probes}.")
+    faiss = import_faiss("The approximate index")
+    index = read_index(path, keys)
+    if isinstance(index, faiss.IndexFlatL2):
+        return open_exact(keys, None, "torch", CPU)
+    inverted = faiss.try_extract_index_ivf(index)
+    if inverted is None:
+        raise foreign(path)
+    inverted.nprobe = min(probes or inverted.nprobe, inverted.nlist)
+    return ApproximateIndex(keys, index)

@@ -37,10 +37,10 @@ class ExactIndex:
         unproved = np.ones(len(queries), bool)
         for widening in (1, WIDENING):
             count = min((2 * k + 28) * widening, len(self.keys))
-            for rows in _batches(unproved, count):
+            for rows in batches(unproved, count):
                 (distances[rows], ids[rows]), proved = self._rank(queries[rows], k, count)
                 unproved[rows] = ~proved
-        for rows in _batches(unproved, k + self.precise.block):
+        for rows in batches(unproved, k + self.precise.block):
             distances[rows], ids[rows] = self._sweep(queries[rows], k, distances[rows, -1:])
         return found
 
@@ -70,7 +70,7 @@ class ExactIndex:
         return best
 
 
-def _batches(chosen: np.ndarray, candidates: int) -> list[np.ndarray]:
+def batches(chosen: np.ndarray, candidates: int) -> list[np.ndarray]:
     rows, size = np.flatnonzero(chosen), max(1, min(QUERIES_AT_ONCE, CANDIDATES_AT_ONCE // candidates))
     return [rows[start : start + size] for start in range(0, len(rows), size)]
 

@@ -54,14 +54,14 @@ def write_flat_index(keys: np.ndarray, path: Path) -> None:
             file.write(block.data)
 
 
-def read_index(path: Path, keys: np.ndarray, kind: str, flags: int = 0) -> Any:
-    """Open a Faiss file, refusing one that is not a `kind` with the shape of `keys`."""
+def read_index(path: Path, keys: np.ndarray, flags: int = 0) -> Any:
+    """Open a Faiss file, refusing one that does not have the shape of `keys`."""
     faiss = import_faiss(f"Reading {path}")
     try:
         index = faiss.read_index(str(path), flags)
     except (RuntimeError, MemoryError) as error:
         raise UserError(f"{path} is missing or damaged. Build the datastore again.") from error
-    if not isinstance(index, getattr(faiss, kind)) or (index.ntotal, index.d) != keys.shape:
+    if (index.ntotal, index.d) != keys.shape:
         raise foreign(path)
     return index
 
@@ -82,9 +82,12 @@ class FlatOnCpu:
         faiss = import_faiss("The search backend 'faiss'")
         self.search = lambda queries, count: faiss.knn(queries, keys, count)
         if path is not None:
-            index = read_index(path, keys, "IndexFlatL2", faiss.IO_FLAG_MMAP_IFC)
+            index = read_index(path, keys, faiss.IO_FLAG_MMAP_IFC)
             sample = np.linspace(0, len(keys) - 1, 64).astype(np.int64)
-            if not np.array_equal(index.reconstruct_batch(sample), keys[sample]):
+            if (
+                not isinstance(index, faiss.IndexFlatL2)
+                or (index.reconstruct_batch(sample) != keys[sample]).any()
+            ):
                 raise foreign(path)
             self.search = index.search
 
@@ -123,7 +126,8 @@ class FlatOnGpu:
             self.index.reset()
             self.index.add(self.keys[start : start + self.block])
             self.loaded = start
-        return Neighbours(*self.index.search(queries, min(count, self.index.ntotal)))
+        distances, ids = self.index.search(queries, min(count, self.index.ntotal))
+        return Neighbours(np.maximum(distances, 0), ids)
 
 
 def _number(device: torch.device) -> int:

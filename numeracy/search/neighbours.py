@@ -5,6 +5,9 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+LOW_BITS = 0xFFFFFFFF  # where an id goes when it is packed with a distance
+TIE = 2e-6  # relative; about what the order of summation does to a distance
+
 
 class Neighbours(NamedTuple):
     distances: np.ndarray  # [queries, k] float32 squared L2, ascending, ties by lower id; inf for none
@@ -23,10 +26,12 @@ def no_neighbours(queries: int, k: int) -> Neighbours:
 
 def nearest(distances: np.ndarray, ids: np.ndarray, k: int) -> Neighbours:
     """The best `k` of each row's candidates, in order, padded if there are fewer."""
-    order = np.lexsort((ids, distances))[:, :k]
+    # The bits of floats that are not negative order as they do, so one integer sort settles ties too.
+    bits = distances.astype(np.float32, copy=False).view(np.int32).astype(np.int64)
+    entries = np.sort(bits << 32 | ids & LOW_BITS)[:, :k]
     best = no_neighbours(len(ids), k)
-    best.distances[:, : order.shape[1]] = np.take_along_axis(distances, order, 1)
-    best.ids[:, : order.shape[1]] = np.take_along_axis(ids, order, 1)
+    best.distances[:, : entries.shape[1]] = (entries >> 32).astype(np.int32).view(np.float32)
+    best.ids[:, : entries.shape[1]] = ((entries + 1) & LOW_BITS) - 1  # all ones is -1
     return best
 
 
@@ -41,7 +46,8 @@ def recall(found: Neighbours, exact: Neighbours) -> float:
     wanted = exact.ids >= 0
     if not wanted.any():
         return 1.0
-    last = np.where(wanted, exact.distances, -np.inf).max(1, keepdims=True)
-    inside = np.minimum((found.distances < last).sum(1), (exact.distances < last).sum(1))
-    tied = np.minimum((found.distances == last).sum(1), (exact.distances == last).sum(1))
-    return float((inside + tied).sum() / wanted.sum())
+    last = np.where(wanted, exact.distances, 0).max(1, keepdims=True)
+    too_far = wanted.sum(1) - (found.distances <= last * (1 + TIE)).sum(1)
+    # Spare copies of the last neighbour do not make up for a nearer one.
+    nearer = (exact.distances < last * (1 - 2 * TIE)).sum(1) - (found.distances < last * (1 - TIE)).sum(1)
+    return float(1 - np.maximum(too_far, nearer).clip(min=0).sum() / wanted.sum())

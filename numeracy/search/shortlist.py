@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from numeracy.search.bounds import Bounds
+from numeracy.search.neighbours import LOW_BITS
 
 GROUP = 8  # products that are dismissed together by their minimum
 EMPTY = np.iinfo(np.int64).max
@@ -92,4 +93,4 @@ class _Lowest:
     def result(self) -> tuple[np.ndarray, np.ndarray]:
         self._trim()
         entries = np.sort(self.entries[:, : self.count])
-        return entries >> 32, entries & 0xFFFFFFFF
+        return entries >> 32, entries & LOW_BITS

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import torch
@@ -10,7 +11,7 @@ from numeracy.errors import RunError
 
 LARGEST = 1e15  # squared distances between such vectors still fit in float32
 ROUNDING = 2.0**-24  # of one float32 operation, relative
-GATHERED = 1 << 18  # floats; few enough to stay in the cache between steps
+GATHERED = 3 << 15  # floats; few enough to stay in the cache between steps
 
 
 def as_tensor(array: np.ndarray) -> torch.Tensor:
@@ -53,20 +54,25 @@ def distances_to(keys: np.ndarray, queries: np.ndarray, ids: np.ndarray) -> np.n
 
     Each is summed from differences, on the CPU, by one thread, so it depends on its two vectors alone.
     """
-    rows, columns = np.nonzero(ids >= 0)
+    keys = np.asarray(keys)  # indexing a `memmap` is slower than indexing a view of it
     distances = np.full(ids.shape, np.inf, np.float32)
-    distances[rows, columns] = pair_distances(keys, queries, rows, ids[rows, columns])
-    return distances
-
-
-def pair_distances(keys: np.ndarray, queries: np.ndarray, rows: np.ndarray, ids: np.ndarray) -> np.ndarray:
-    """The squared distance from each `queries[rows[i]]` to `keys[ids[i]]`."""
-    all_keys, all_queries = as_tensor(keys), as_tensor(queries)
+    rows, columns = np.nonzero(ids >= 0)
+    wanted, sums = ids[rows, columns], np.empty(len(rows), np.float32)
     step = max(1, GATHERED // keys.shape[1])
-    distances = np.empty(len(ids), np.float32)
-    for start in range(0, len(ids), step):
-        part = slice(start, start + step)
-        gaps = all_keys.index_select(0, torch.from_numpy(ids[part]))
-        gaps -= all_queries.index_select(0, torch.from_numpy(rows[part]))
-        distances[part] = gaps.mul_(gaps).sum(1).numpy()
+
+    def measure(starts: range) -> None:
+        for start in starts:
+            part = slice(start, start + step)
+            gaps, owners = keys[wanted[part]], rows[part]
+            gaps -= queries[owners[0] if owners[0] == owners[-1] else owners]
+            np.einsum("ij,ij->i", gaps, gaps, out=sums[part])
+
+    starts = range(0, len(rows), step)
+    threads = min(torch.get_num_threads(), len(starts) // 8)
+    if threads > 1:
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(measure, [starts[thread::threads] for thread in range(threads)]))
+    else:
+        measure(starts)
+    distances[rows, columns] = sums
     return distances
