@@ -1,0 +1,8 @@
+"""One LightningModule a task, over a shared base, and the kNN-LM evaluator."""
+
+from numeracy.lightning_modules.base import Optimisation, TaskModule
+from numeracy.lightning_modules.classifiers import CND, QNLI, QP, QQA, Classifier
+from numeracy.lightning_modules.knnlm import KnnLM
+from numeracy.lightning_modules.mnp import MNP, KeyEncoder
+
+__all__ = ["CND", "MNP", "QNLI", "QP", "QQA", "Classifier", "KeyEncoder", "KnnLM", "Optimisation", "TaskModule"]

@@ -19,7 +19,7 @@ class Notation:
         raise NotImplementedError
 
     def __call__(self, text: str) -> str:
-        return NUMERAL.sub(lambda match: self._checked(Numeral(*match.span(), match.group())), text)
+        return NUMERAL.sub(lambda match: self._checked(Numeral(match.start(), match.end(), match[0])), text)
 
     def _checked(self, numeral: Numeral) -> str:
         written = self.rewrite(numeral)

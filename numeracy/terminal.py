@@ -26,6 +26,16 @@ def is_first_process() -> bool:
     return os.environ.get("RANK", "0") == "0"
 
 
+@contextmanager
+def muted(active: bool = True) -> Iterator[None]:
+    """Hide notes, warnings and progress."""
+    before, notes.quiet = notes.quiet, notes.quiet or active
+    try:
+        yield
+    finally:
+        notes.quiet = before
+
+
 def note(message: str) -> None:
     if is_first_process():
         notes.print(printable(message))

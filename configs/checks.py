@@ -1,0 +1,73 @@
+"""What the types cannot say: ranges, choices, and settings that depend on each other."""
+
+import math
+import re
+from collections.abc import Iterator
+
+from numeracy.configs.keys import KEYS, value_of
+from numeracy.configs.schema import Config
+from numeracy.errors import UserError, did_you_mean
+from numeracy.notations import get_notation
+from numeracy.plugins import is_import_path
+
+WINDOW = re.compile(r"mask|(around|after)([1-9]\d*|_all)")
+PAPER_WINDOWS = ["mask", *(side + reach for side in ("around", "after") for reach in ("1", "2", "5", "_all"))]
+
+
+def problems_of(config: Config, command: str) -> list[str]:
+    return [*_limits(config), *_names(config), *_combinations(config, command)]
+
+
+def _limits(config: Config) -> Iterator[str]:
+    for key, entry in KEYS.items():
+        value, limits = value_of(config, key), entry.metadata
+        if value is None:
+            continue
+        if "choices" in limits and value not in limits["choices"]:
+            choices = limits["choices"]
+            yield f"Unknown {key} '{value}'.{did_you_mean(value, choices)} Choose from {', '.join(choices)}."
+        if isinstance(value, float) and not math.isfinite(value):
+            yield f"{key}={value} must be a finite number."
+        if "least" in limits and value < limits["least"]:
+            yield f"{key}={value} must be at least {limits['least']}."
+        if "above" in limits and value <= limits["above"]:
+            yield f"{key}={value} must be above {limits['above']}."
+        if "most" in limits and value > limits["most"]:
+            yield f"{key}={value} must be at most {limits['most']}."
+
+
+def _names(config: Config) -> Iterator[str]:
+    if not is_import_path(config.notation):
+        try:
+            get_notation(config.notation)
+        except UserError as error:
+            yield str(error)
+    for window in (config.knn.window, *config.knn.compare_windows):
+        if not WINDOW.fullmatch(window):
+            yield (
+                f"Unknown context range '{window}'.{did_you_mean(window, PAPER_WINDOWS)} "
+                "Write mask, aroundN, afterN, around_all or after_all."
+            )
+    if not re.fullmatch(r"auto|-1|[1-9]\d*", config.trainer.devices):
+        yield (
+            f"trainer.devices={config.trainer.devices} must be a number of processes, -1 or auto. "
+            "Choose which GPUs with CUDA_VISIBLE_DEVICES."
+        )
+
+
+def _combinations(config: Config, command: str) -> Iterator[str]:
+    data = config.data
+    if not data.module:
+        yield f"Say which data to use, such as data=text data.path=FILE, for task={config.task}. --help lists them."
+    if config.trainer.max_steps == 0:
+        yield "trainer.max_steps=0 trains nothing. To score a model as it is, use evaluate."
+    if data.folds == 1:
+        yield "data.folds=1 leaves nothing to train on. Use 2 or more, or 0 for a single split."
+    if data.folds and config.task in ("cnd", "mnp"):
+        yield f"task={config.task} has no cross-validation. Drop data.folds."
+    if data.folds and data.split_by == "date":
+        yield "data.split_by=date cannot be cross-validated, as folds would train on the future. Set data.folds=0."
+    if config.pretrain == "cnd" and (config.init_from or config.task == "cnd"):
+        yield "pretrain=cnd goes with neither init_from nor task=cnd. Drop one of them."
+    if config.knn.datastore and (command == "train" or config.task != "mnp"):
+        yield "knn.datastore is for evaluate with task=mnp. Training changes the model, and so needs new keys."

@@ -1,0 +1,3 @@
+data:
+  name: acl
+  module: numeracy.datamodules.acl.Acl

@@ -1,0 +1,4 @@
+data:
+  name: awpnli
+  module: numeracy.datamodules.equate.AwpNli
+  folds: 10

@@ -1,0 +1,3 @@
+data:
+  name: cnd
+  module: numeracy.datamodules.cnd.ComparingNumbers

@@ -1,0 +1,3 @@
+data:
+  name: comment
+  module: numeracy.datamodules.numeracy600k.Comments

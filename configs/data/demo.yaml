@@ -1,0 +1,3 @@
+data:
+  name: demo
+  module: numeracy.datamodules.text.Demo

@@ -1,0 +1,3 @@
+data:
+  name: drop
+  module: numeracy.datamodules.drop.Drop

@@ -1,0 +1,3 @@
+data:
+  name: finnum
+  module: numeracy.datamodules.finnum.FinNum

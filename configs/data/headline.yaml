@@ -1,0 +1,3 @@
+data:
+  name: headline
+  module: numeracy.datamodules.numeracy600k.Headlines

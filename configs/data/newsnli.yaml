@@ -1,0 +1,4 @@
+data:
+  name: newsnli
+  module: numeracy.datamodules.equate.NewsNli
+  folds: 10

@@ -1,0 +1,3 @@
+data:
+  name: qqa
+  module: numeracy.datamodules.qqa.Qqa

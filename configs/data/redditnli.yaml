@@ -1,0 +1,4 @@
+data:
+  name: redditnli
+  module: numeracy.datamodules.equate.RedditNli
+  folds: 10

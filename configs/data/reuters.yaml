@@ -1,0 +1,3 @@
+data:
+  name: reuters
+  module: numeracy.datamodules.reuters.Reuters

@@ -1,0 +1,4 @@
+data:
+  name: rte_quant
+  module: numeracy.datamodules.equate.RteQuant
+  folds: 10

@@ -1,0 +1,3 @@
+data:
+  name: stress
+  module: numeracy.datamodules.equate.StressTest

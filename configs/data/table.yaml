@@ -1,0 +1,3 @@
+data:
+  name: table
+  module: numeracy.datamodules.table.Table

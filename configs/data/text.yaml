@@ -1,0 +1,3 @@
+data:
+  name: text
+  module: numeracy.datamodules.text.Text

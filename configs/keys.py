@@ -1,0 +1,35 @@
+"""The schema as a flat list of dotted keys."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import MISSING, Field, fields, is_dataclass
+from functools import reduce
+from typing import Any
+
+from numeracy.configs.schema import Config
+
+
+def _walk(section: Any, prefix: str = "") -> Iterator[tuple[str, Field]]:
+    for entry in fields(section):
+        if is_dataclass(entry.type):
+            yield from _walk(entry.type, f"{prefix}{entry.name}.")
+        else:
+            yield prefix + entry.name, entry
+
+
+KEYS = dict(_walk(Config))
+
+
+def default_of(key: str) -> Any:
+    entry = KEYS[key]
+    return entry.default if entry.default_factory is MISSING else entry.default_factory()
+
+
+def value_of(config: Config, key: str) -> Any:
+    return reduce(getattr, key.split("."), config)
+
+
+def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for name, value in tree.items():
+        flat |= flatten(value, f"{prefix}{name}.") if isinstance(value, Mapping) else {f"{prefix}{name}": value}
+    return flat

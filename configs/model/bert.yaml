@@ -1,0 +1,3 @@
+model:
+  label: bert
+  name: google-bert/bert-base-uncased

@@ -1,0 +1,3 @@
+model:
+  label: finbert
+  name: ProsusAI/finbert

@@ -1,0 +1,3 @@
+model:
+  label: linkbert
+  name: michiyasunaga/LinkBERT-base

@@ -1,0 +1,3 @@
+model:
+  label: minilm
+  name: sentence-transformers/all-MiniLM-L6-v2

@@ -1,0 +1,3 @@
+model:
+  label: modernbert
+  name: answerdotai/ModernBERT-base

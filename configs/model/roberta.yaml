@@ -1,0 +1,3 @@
+model:
+  label: roberta
+  name: FacebookAI/roberta-base

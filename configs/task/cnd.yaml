@@ -1,0 +1,2 @@
+task: cnd
+defaults: {model: bert, data: cnd}

@@ -1,0 +1,2 @@
+task: mnp
+defaults: {model: bert, data: finnum}

@@ -1,0 +1,2 @@
+task: qnli
+defaults: {model: bert, data: newsnli}

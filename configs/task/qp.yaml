@@ -1,0 +1,2 @@
+task: qp
+defaults: {model: bert, data: headline}

@@ -1,0 +1,2 @@
+task: qqa
+defaults: {model: bert, data: qqa}

@@ -1,0 +1,2 @@
+# Every GPU of this machine.
+trainer: {accelerator: gpu, devices: -1}

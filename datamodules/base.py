@@ -1,0 +1,199 @@
+"""What every dataset shares: finding its files, splitting, tokenising and batching."""
+
+import copy
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import pytorch_lightning as pl
+
+from numeracy.audit import audit
+from numeracy.datamodules.batching import ScoringBatches, Split, TrainingSteps
+from numeracy.datamodules.splits import partition
+from numeracy.downloads import Source, fetch
+from numeracy.encoder.tokenise import Tokeniser
+from numeracy.errors import UserError
+from numeracy.examples import Example, text_hashes
+from numeracy.files import fingerprint_texts
+from numeracy.notations import Notation, get_notation
+from numeracy.terminal import warn
+
+SPLITS = ("train", "val", "test")
+
+
+class DataModule(pl.LightningDataModule):
+    """A dataset. Subclasses say which `tasks` they serve and implement `read`."""
+
+    tasks: ClassVar[tuple[str, ...]] = ()
+    source: ClassVar[Source | None] = None  # where to get it when no path is given
+    files: ClassVar[str] = ".*"  # a pattern for the names of its files
+
+    def __init__(
+        self,
+        path: str | Path | None = None,
+        *,
+        task: str | None = None,
+        tokenizer: Any = None,
+        notation: str | Notation = "original",
+        max_length: int = 512,
+        batch_size: int = 32,
+        max_tokens: int = 4096,
+        seed: int = 0,
+        shuffle_seed: int = 0,
+        folds: int = 0,
+        keep_together: str = "none",
+        split_by: str = "random",
+        limit: int | None = None,
+        columns: Mapping[str, str] | None = None,
+        words: bool = False,
+    ) -> None:
+        """`seed` fixes splits and folds; `shuffle_seed` only the order of training. `words` serves context ranges."""
+        super().__init__()
+        self.path = Path(path).expanduser() if path else None
+        self.task = task or self.tasks[0]
+        self.tokenizer, self.notation, self.max_length, self.words = tokenizer, get_notation(notation), max_length, words
+        self.batch_size, self.max_tokens = batch_size, max_tokens
+        self.seed, self.shuffle_seed, self.folds, self.limit = seed, shuffle_seed, folds, limit
+        self.keep_together, self.by_date = keep_together, split_by == "date"
+        self.columns = dict(columns or {})
+        self._splits: dict[str, Split] = {}
+
+    def read(self) -> Mapping[str, Sequence[Any]]:
+        """Examples under `all`, to be split here, or under `train`, `test` and perhaps `val`."""
+        raise NotImplementedError
+
+    def to_examples(self, rows: Sequence[Any]) -> list[Example]:
+        """Turn a split's rows into examples, where one row makes several."""
+        return list(rows)
+
+    def root(self) -> Path:
+        """The file or folder to read, downloaded first if no path was given."""
+        if self.path is None and self.source is None:
+            raise UserError("This dataset reads your own file. Name it with data.path=FILE.")
+        if self.path is None and self.source is not None:
+            return fetch(self.source, self.files)
+        if self.path is None or not self.path.exists():
+            raise UserError(f"data.path={self.path} does not exist. Check the spelling and the working directory.")
+        return self.path
+
+    @cached_property
+    def rows(self) -> Mapping[str, Sequence[Any]]:
+        rows = self.read()
+        if set(rows) not in ({"all"}, {"train", "test"}, set(SPLITS)):
+            raise UserError(f"The data has the parts {sorted(rows)}. It needs train and test, or one part to split.")
+        for name, part in rows.items():
+            if not part:
+                where = self.path or "the dataset"
+                raise UserError(f"There are no examples in {where if name == 'all' else f'the {name} part of {where}'}.")
+        return rows
+
+    @cached_property
+    def examples(self) -> dict[str, list[Example]]:
+        """The three splits. Under cross-validation use `fold(index).examples`."""
+        return self.split_rows()
+
+    def split_rows(self) -> dict[str, list[Example]]:
+        rows = dict(self.rows)
+        if "all" in rows:
+            rows = dict(zip(SPLITS, self.partition(rows["all"], self.shares), strict=True))
+        elif "val" not in rows:
+            rows["train"], rows["val"] = self.partition(rows["train"], (9, 1))
+        return {name: self.to_examples(self._limited(rows[name])) for name in SPLITS}
+
+    @property
+    def shares(self) -> tuple[int, int, int]:
+        return (7, 1, 2) if self.task == "mnp" else (8, 1, 1)
+
+    def partition(self, rows: Sequence[Any], shares: Sequence[int]) -> list[list[Any]]:
+        return partition(rows, shares, self.seed, self.keep_together, self.by_date)
+
+    def _limited(self, rows: Sequence[Any]) -> Sequence[Any]:
+        """A seeded sample. A smaller one lies within a larger one."""
+        if self.limit is None or len(rows) <= self.limit:
+            return rows
+        return [rows[i] for i in np.sort(np.random.default_rng(self.seed).permutation(len(rows))[: self.limit])]
+
+    def fold(self, index: int) -> "DataModule":
+        """The data of one fold: its test part, with validation data to be taken from the rest."""
+        parts = self.partition(list(chain.from_iterable(self.rows.values())), [1] * self.folds)
+        fold = copy.copy(self)
+        vars(fold).pop("examples", None)
+        fold.labels, fold.folds, fold._splits = self.labels, 0, {}
+        fold.rows = {"test": parts.pop(index), "train": list(chain.from_iterable(parts))}
+        return fold
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """The classes, in the order of the classifier's outputs."""
+        if self.task == "mnp":
+            return []
+        labels = sorted({example.label for part in self.rows.values() for example in part})
+        if len(labels) < 2:
+            raise UserError(f"Every example has the label '{labels[0]}'. A classifier needs at least two labels.")
+        return labels
+
+    def audit(self) -> dict[str, float]:
+        return audit(self.examples)
+
+    def subsets(self, name: str) -> dict[str, np.ndarray]:
+        """Parts of a split that are also scored apart. `novel` has no near-duplicate in training."""
+        examples = self.examples[name]
+        subsets = {"novel": ~np.isin(text_hashes(examples, ignore_numerals=True), self.trained_wordings)}
+        if examples[0].span is not None:
+            subsets["cardinal"] = np.array([not example.is_ordinal for example in examples])
+        return subsets
+
+    @property
+    def trained_wordings(self) -> np.ndarray:
+        return text_hashes(self.examples["train"], ignore_numerals=True)
+
+    def encode(self, name: str, examples: list[Example]) -> Split:
+        tokens = Tokeniser(self.tokenizer, self.notation, self.max_length)(examples, self.words)
+        index = {label: number for number, label in enumerate(self.labels)}
+        targets = np.array([index[example.label] for example in examples]) if index else None
+        return Split(name, examples, tokens, targets, at_mask=self.task == "mnp")
+
+    def split(self, name: str) -> Split:
+        """A split, tokenised once."""
+        if name not in self._splits:
+            self._splits[name] = self.encode(name, self.examples[name])
+            if name != "train":
+                self._splits[name].subsets = self.subsets(name)
+        return self._splits[name]
+
+    def fingerprint(self, name: str) -> str:
+        """A hash of a split's texts and answers, whatever the model and notation."""
+        examples = self.examples[name]
+        texts = dict.fromkeys(example.text for example in examples)
+        numbers = {text: number for number, text in enumerate(texts)}
+        rows = (f"{numbers[example.text]} {example.span} {example.label} {example.pair}" for example in examples)
+        return fingerprint_texts(chain(texts, rows))
+
+    def warn_of_unseen_labels(self) -> None:
+        trained = {example.label for example in self.examples["train"]}
+        unseen = Counter(example.label for example in self.examples["test"] if example.label not in trained)
+        if self.labels and unseen:
+            warn(f"No training example has these labels of test examples: {dict(unseen.most_common(10))}.")
+
+    def scoring_batches(self, name: str) -> ScoringBatches:
+        return ScoringBatches(self.split(name), self.max_tokens)
+
+    def train_dataloader(self) -> TrainingSteps:
+        def steps_done() -> int:
+            return self.trainer.global_step if self.trainer else 0
+
+        return TrainingSteps(self.split("train"), self.batch_size, self.max_tokens, self.shuffle_seed, steps_done)
+
+    def val_dataloader(self) -> ScoringBatches:
+        return self.scoring_batches("val")
+
+    def test_dataloader(self) -> ScoringBatches:
+        return self.scoring_batches("test")
+
+    def predict_dataloader(self) -> ScoringBatches:
+        """The training examples, which are what a datastore holds."""
+        return self.scoring_batches("train")

@@ -1,0 +1,110 @@
+"""Batches that are the same on any number of processes, and in which every example counts once."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import torch
+
+from numeracy import distributed
+from numeracy.encoder.tokens import Batch, Tokens
+from numeracy.examples import Example
+
+
+@dataclass
+class Split:
+    """Examples with their tokens. `targets` are class indices, where the task has classes."""
+
+    name: str
+    examples: list[Example]
+    tokens: Tokens
+    targets: np.ndarray | None
+    at_mask: bool
+    subsets: dict[str, np.ndarray] = field(default_factory=dict)  # name to [N] bool, scored apart
+
+    def __len__(self) -> int:
+        return len(self.examples)
+
+    def batch(self, rows: np.ndarray) -> Batch:
+        return self.tokens.batch(rows, self.targets, self.at_mask)
+
+    def by_length(self, rows: np.ndarray) -> np.ndarray:
+        return rows[np.argsort(-self.tokens.lengths[rows], kind="stable")]
+
+    def cut(self, rows: np.ndarray, max_tokens: int) -> list[np.ndarray]:
+        """Cut rows, longest first, into runs that have at most `max_tokens` once padded."""
+        runs, start = [], 0
+        while start < len(rows):
+            runs.append(rows[start : start + max(max_tokens // int(self.tokens.lengths[rows[start]]), 1)])
+            start += len(runs[-1])
+        return runs
+
+
+def my_share(batches: list[np.ndarray]) -> list[np.ndarray]:
+    """This process's batches. It gets an empty one rather than none, or Lightning would skip its hooks."""
+    return batches[distributed.rank() :: distributed.world_size()] or [np.empty(0, np.int64)]
+
+
+@dataclass
+class ScoringBatches:
+    """A split in batches of similar length. Processes take whole batches in turn."""
+
+    split: Split
+    max_tokens: int
+    rows: np.ndarray | None = None  # all by default
+    done: np.ndarray | None = None  # [N] bool: batches that hold only such rows are left out
+
+    @cached_property
+    def _batches(self) -> list[np.ndarray]:
+        rows = np.arange(len(self.split)) if self.rows is None else self.rows
+        mine = my_share(self.split.cut(self.split.by_length(rows), self.max_tokens))
+        return [rows for rows in mine if self.done is None or not self.done[rows].all()] or [mine[0][:0]]
+
+    def skipping(self, done: np.ndarray) -> "ScoringBatches":
+        return replace(self, done=done)
+
+    def __len__(self) -> int:
+        return len(self._batches)
+
+    def __iter__(self) -> Iterator[Batch]:
+        return map(self.split.batch, self._batches)
+
+
+@dataclass
+class Step:
+    """This process's part of one optimiser step, in forward passes that each fit in memory."""
+
+    parts: list[Batch]
+    rows: np.ndarray  # the examples of the step, on all processes together
+    idle: bool  # there were fewer examples than processes: this one only joins the gradient exchange
+
+    def to(self, device: torch.device, non_blocking: bool = True) -> "Step":
+        return replace(self, parts=[part.to(device) for part in self.parts])
+
+
+@dataclass
+class TrainingSteps:
+    """The rest of the current epoch. What a step holds depends only on the seed and the step's number."""
+
+    split: Split
+    batch_size: int
+    max_tokens: int
+    seed: int
+    steps_done: Callable[[], int]
+
+    @property
+    def per_epoch(self) -> int:
+        return -(-len(self.split) // self.batch_size)
+
+    def __len__(self) -> int:
+        return self.per_epoch - self.steps_done() % self.per_epoch
+
+    def __iter__(self) -> Iterator[Step]:
+        epoch, first = divmod(self.steps_done(), self.per_epoch)
+        order = np.random.default_rng([self.seed, epoch]).permutation(len(self.split))
+        for start in range(first * self.batch_size, len(order), self.batch_size):
+            rows = self.split.by_length(order[start : start + self.batch_size])
+            mine = rows[distributed.rank() :: distributed.world_size()]
+            runs = self.split.cut(mine if len(mine) else rows[-1:], self.max_tokens)
+            yield Step([self.split.batch(run) for run in runs], rows, idle=not len(mine))

@@ -1,0 +1,132 @@
+"""The usual names of columns, and the rows of the labelled tasks."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from numeracy.datamodules.files import whole_rows
+from numeracy.errors import UserError
+from numeracy.examples import Example
+from numeracy.numerals import NUMERAL, magnitude
+from numeracy.readers import Column, Row
+
+TEXT = Column(("text", "passage", "sentence", "tweet", "comment", "title", "headline", "body", "content", "abstract"))
+GROUPING = {
+    "group": Column(("group",), required=False),
+    "date": Column(("date", "publish_date", "timestamp", "created_at"), required=False),
+}
+NLI = {
+    "premise": Column(("statement1", "sentence1", "premise", "text1", "text_a")),
+    "hypothesis": Column(("statement2", "sentence2", "hypothesis", "text2", "text_b")),
+    "label": Column(("answer", "gold_label", "label", "class", "target")),
+    **GROUPING,
+}
+QUESTIONS = {
+    "question": Column(("question",)),
+    "option1": Column(("option1", "option 1", "option a", "choice1", "choice 1")),
+    "option2": Column(("option2", "option 2", "option b", "choice2", "choice 2")),
+    "label": Column(("answer", "label", "gold_label", "correct")),
+    **GROUPING,
+}
+QUANTITIES = {
+    "text": Column(TEXT.names, required=False),
+    **{role: Column((role,), required=False) for role in ("masked", "number", "offset", "length")},
+    "label": Column(("magnitude", "label"), required=False),
+    **GROUPING,
+}
+OPTIONS = ["option 1", "option 2"]
+_PLACEHOLDER = re.compile(r"\[(?:num|mask|masked)\]", re.IGNORECASE)
+
+
+def tidy(label: str) -> str:
+    return " ".join(label.casefold().split())
+
+
+def read_pairs(path: Path, chosen: Mapping[str, str], allowed: tuple[str, ...] = ()) -> list[Example]:
+    examples = []
+    for place, cells in whole_rows(path, NLI, chosen):
+        label = tidy(cells["label"])
+        if allowed and label not in allowed:
+            raise UserError(f"{path}, {place}: the label '{cells['label']}' is not one of {', '.join(allowed)}.")
+        examples.append(Example(cells["premise"].strip(), label, cells["hypothesis"].strip(), None, *_grouping(cells)))
+    return examples
+
+
+def question(path: Path, row: Row) -> Example:
+    """The answer may be `Option 1`, `1`, `A`, or the option's own text."""
+    cells = row.cells
+    options = [cells["option1"].strip(), cells["option2"].strip()]
+    answer = tidy(cells["label"])
+    meant = {
+        label
+        for label, letter, text in zip(OPTIONS, "ab", options, strict=True)
+        if answer.replace(" ", "") in (label[-1], letter, f"option{label[-1]}", f"option{letter}") or answer == tidy(text)
+    }
+    if len(meant) != 1:
+        raise UserError(
+            f"{path}, {row.place}: the answer '{cells['label']}' names {'both options' if meant else 'neither option'}. "
+            "Write Option 1 or Option 2."
+        )
+    # The options are lettered, because a notation would rewrite numbers.
+    return Example(cells["question"].strip(), meant.pop(), "(a) {} (b) {}".format(*options), None, *_grouping(cells))
+
+
+def read_quantities(path: Path, chosen: Mapping[str, str]) -> list[Example]:
+    """Rows that mark one numeral, by `offset` and `length` or as `[Num]` in a `masked` copy of the text."""
+    examples = []
+    for place, cells in whole_rows(path, QUANTITIES, chosen):
+        try:
+            text, span = _marked(cells)
+            examples.append(Example(text, _magnitude(cells, text[span[0] : span[1]]), "", span, *_grouping(cells)))
+        except ValueError as error:
+            raise UserError(f"{path}, {place}: {error}") from None
+    return examples
+
+
+def _marked(cells: Mapping[str, str]) -> tuple[str, tuple[int, int]]:
+    text, number = cells["text"], cells["number"].strip()
+    if not text.strip() and not cells["masked"].strip():
+        raise ValueError(
+            "the row has no text. Numeracy-600K's own copy of the comments is distributed without it: "
+            "point data.path at Quantitative 101's QP folder."
+        )
+    if cells["offset"].strip().isdecimal() and cells["length"].strip().isdecimal():
+        start = int(cells["offset"])
+        end = start + int(cells["length"])
+        found = text[start:end]
+        # The offset is trusted only if it is seen to hit the answer: otherwise the answer would stay visible.
+        cuts_digits = text[start - 1 : start].isdigit() or text[end : end + 1].isdigit()
+        if NUMERAL.fullmatch(found.strip("+-.,")) and not cuts_digits and _same_number(number, found):
+            return text, (start, end)
+    shown = cells["masked"] or text
+    marks = list(_PLACEHOLDER.finditer(shown))
+    if len(marks) != 1:
+        raise ValueError(
+            f"its offset and length mark no numeral, and it has {len(marks)} [Num] placeholders, not one. "
+            "For text with no marked numeral, use data=text."
+        )
+    before, after = shown[: marks[0].start()], shown[marks[0].end() :]
+    if len(text) > len(before) + len(after) and text.startswith(before) and text.endswith(after):
+        return text, (len(before), len(text) - len(after))
+    return shown, marks[0].span()
+
+
+def _same_number(number: str, found: str) -> bool:
+    """Whether the two have the same digits, however the file's `number` was formatted."""
+    digits = [re.sub(r"\D", "", written).strip("0") for written in (number, found)]
+    return not number or digits[0] == digits[1] or "e" in number.lower()
+
+
+def _magnitude(cells: Mapping[str, str], marked: str) -> str:
+    if given := cells["label"].strip():
+        if given.removesuffix(".0") not in set("01234567"):
+            raise ValueError(f"the magnitude '{given}' is not one of 0 to 7.")
+        return given[0]
+    for written in (marked, cells["number"]):
+        if NUMERAL.fullmatch(written := written.strip().lstrip("+-")):
+            return str(magnitude(written))
+    raise ValueError("the row has no answer. Give a magnitude or number column.")
+
+
+def _grouping(cells: Mapping[str, str]) -> tuple[str, str]:
+    return cells["group"].strip(), cells["date"]

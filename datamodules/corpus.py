@@ -1,0 +1,53 @@
+"""Datasets of plain passages. Each numeral is one example, with the others visible."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from itertools import chain
+from typing import Any
+
+from numeracy.datamodules.base import DataModule
+from numeracy.errors import UserError
+from numeracy.examples import Example, Passage
+from numeracy.numerals import NUMERAL, find_numerals, magnitude
+from numeracy.terminal import note
+
+MAGNITUDES = [str(size) for size in range(8)]
+
+
+class Corpus(DataModule):
+    """Subclasses implement `passages`. For MNP the answer is the numeral, and for QP its magnitude."""
+
+    tasks = ("mnp", "qp")
+
+    def passages(self) -> Mapping[str, Iterable[Passage]]:
+        """Passages under `all`, to be split here, or under `train`, `test` and perhaps `val`."""
+        raise NotImplementedError
+
+    def read(self) -> Mapping[str, Sequence[Any]]:
+        parts = {name: list(passages) for name, passages in self.passages().items()}
+        kept = {name: [p for p in passages if NUMERAL.search(p.text)] for name, passages in parts.items()}
+        total, used = (sum(map(len, passages.values())) for passages in (parts, kept))
+        if not used:
+            raise UserError(
+                f"None of the {total:,} passages of {self.path or 'the corpus'} holds a numeral. "
+                "Give text with numbers written in digits."
+            )
+        if used < total:
+            note(f"{total - used:,} of {total:,} passages hold no numeral and are left out.")
+        return kept
+
+    def to_examples(self, rows: Sequence[Any]) -> list[Example]:
+        examples = []
+        for text, group, date in rows:
+            for start, end, written in find_numerals(text):
+                label = written if self.task == "mnp" else MAGNITUDES[magnitude(written)]
+                examples.append(Example(text, label, "", (start, end), group, date))
+        return examples
+
+    def everything(self) -> list[Example]:
+        """The examples of the whole corpus, unsplit."""
+        return self.to_examples(self._limited(list(chain.from_iterable(self.rows.values()))))
+
+    @cached_property
+    def labels(self) -> list[str]:
+        return [] if self.task == "mnp" else MAGNITUDES

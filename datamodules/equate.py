@@ -1,0 +1,80 @@
+"""The five QNLI subsets of EQUATE (Ravichander et al., 2019), in Quantitative 101's layout or their own."""
+
+from collections import Counter
+from functools import cached_property
+from typing import ClassVar
+
+from numeracy.audit import audit, without_repeats
+from numeracy.datamodules.base import DataModule
+from numeracy.datamodules.columns import read_pairs
+from numeracy.datamodules.files import data_files, locate, only, part_of
+from numeracy.datamodules.quantitative101 import hub_source
+from numeracy.errors import UserError
+from numeracy.examples import Example
+from numeracy.terminal import note
+
+ALL_LABELS = ("contradiction", "entailment", "neutral")
+
+
+class Subset(DataModule):
+    tasks = ("qnli",)
+    source = hub_source("qnli", "MIT; ODC-By for NumGLUE's split", "*QNLI*")
+    stem: ClassVar[str]
+    classes: ClassVar[tuple[str, ...]]
+
+    def read(self) -> dict[str, list[Example]]:
+        found = locate(self.root(), self.files, rf"{self.stem}\.\w+", expected=f"{self.stem}.json or {self.stem}.jsonl")
+        return {"all": read_pairs(found["all"], self.columns, self.classes)}
+
+    @cached_property
+    def labels(self) -> list[str]:
+        return list(self.classes)
+
+
+class RteQuant(Subset):
+    stem, files, classes = "RTE_Quant", r"RTE_Quant\.json", ("entailment", "neutral")
+
+
+class AwpNli(Subset):
+    stem, files, classes = "AWPNLI", r"AWPNLI\.json", ("contradiction", "entailment")
+
+
+class NewsNli(Subset):
+    stem, files, classes = "NewsNLI", r"NewsNLI\.json", ("entailment", "neutral")
+
+
+class RedditNli(Subset):
+    stem, files, classes = "RedditNLI", r"RedditNLI\.json", ALL_LABELS
+
+
+class StressTest(Subset):
+    """Training instances that recur exactly in evaluation are audited, then removed, as in the paper."""
+
+    files, classes = r"QNLI-Stress.Test_(train|dev|test)\.json", ALL_LABELS
+
+    def read(self) -> dict[str, list[Example]]:
+        root = self.root()
+        official = [] if root.is_file() else data_files(root, self.files)
+        paths = {part: only([file for file in official if part_of(file) == part]) for part in map(part_of, official)}
+        parts = {str(part): read_pairs(path, self.columns, self.classes) for part, path in paths.items()}
+        if "train" not in parts:
+            expected = "QNLI-Stress Test_train.json (with _dev and _test) or StressTest.jsonl"
+            whole = read_pairs(locate(root, r"StressTest\.\w+", expected=expected)["all"], self.columns, self.classes)
+            if not parts:
+                return {"all": whole}
+            held_out = Counter(example for part in parts.values() for example in part)
+            parts["train"] = list((Counter(whole) - held_out).elements())
+        if len(parts) < 3:
+            raise UserError(f"{root} lacks QNLI-Stress Test_dev.json or QNLI-Stress Test_test.json.")
+        return parts
+
+    @cached_property
+    def examples(self) -> dict[str, list[Example]]:
+        splits = self.split_rows()
+        train = without_repeats(splits["train"], splits["val"] + splits["test"])
+        if removed := len(splits["train"]) - len(train):
+            note(f"{removed:,} training instances recur exactly in evaluation and are left out.")
+        return splits | {"train": train}
+
+    def audit(self) -> dict[str, float]:
+        return audit(self.split_rows())

@@ -1,0 +1,74 @@
+"""The four classification tasks of Chen et al. They differ in their data and in the score that counts."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch.nn.functional as F
+from torch import Tensor
+
+from numeracy.datamodules.batching import Split
+from numeracy.datamodules.cnd import TEMPLATES
+from numeracy.encoder.tokens import Batch
+from numeracy.lightning_modules.base import TaskModule
+from numeracy.metrics.classes import class_scores
+
+
+class Classifier(TaskModule):
+    monitor = "val/f1_micro"
+
+    @property
+    def labels(self) -> list[str]:
+        names = self.encoder.model.config.id2label
+        return [names[index] for index in range(len(names))]
+
+    def losses(self, batch: Batch) -> Tensor:
+        return F.cross_entropy(self.encoder.classify(batch), batch.targets, reduction="none")
+
+    def outputs(self, batch: Batch) -> Tensor:
+        """[B, classes] log-probabilities."""
+        return self.encoder.classify(batch).log_softmax(dim=1)
+
+    def score(self, split: Split, outputs: np.ndarray) -> dict[str, float]:
+        assert split.targets is not None
+        loss = -outputs[np.arange(len(split)), split.targets].mean(dtype=np.float64)
+        scores = class_scores(split.targets, outputs.argmax(axis=1), len(self.labels), split.subsets)
+        return scores | {"loss": float(loss)}
+
+    def predictions(self, split: Split) -> Iterator[dict[str, Any]]:
+        """A line of `predictions.jsonl` for each example of a split that was just scored."""
+        labels, outputs = self.labels, self.results[split.name]
+        for row, (example, best) in enumerate(zip(split.examples, outputs.argmax(axis=1), strict=True)):
+            yield {
+                "text": f"{example.masked(reach=4096)}\n{example.pair}".rstrip("\n"),
+                "label": example.label,
+                "prediction": labels[best],
+                "probability": round(float(np.exp(outputs[row, best])), 4),
+                "subsets": [name for name, inside in split.subsets.items() if inside[row]],
+            }
+
+
+class CND(Classifier):
+    """Whether a comparison of two numbers is true. The drop from T1 to T2 is the paper's innumeracy."""
+
+    def score(self, split: Split, outputs: np.ndarray) -> dict[str, float]:
+        scores = super().score(split, outputs)
+        for template in ("", *(f"{name}/" for name in TEMPLATES)):
+            t1, t2 = (scores.get(f"{test}/{template}f1_micro") for test in ("t1", "t2"))
+            if t1 is not None and t2 is not None:
+                scores[f"{template}drop"] = t1 - t2
+        return scores
+
+
+class QP(Classifier):
+    """The magnitude of a masked numeral, in eight classes."""
+
+    monitor = "val/f1_macro"
+
+
+class QNLI(Classifier):
+    """Whether a premise entails a hypothesis."""
+
+
+class QQA(Classifier):
+    """Which of two options answers a question."""

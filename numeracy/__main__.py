@@ -1,0 +1,5 @@
+import sys
+
+from numeracy.workflows.cli import main
+
+sys.exit(main())

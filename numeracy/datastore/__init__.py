@@ -1,0 +1,1 @@
+"""Keys with their numerals and passages, on disk. `docs/formats.md` describes the folder."""

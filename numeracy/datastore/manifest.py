@@ -1,0 +1,114 @@
+"""What a datastore holds, what encoded it, and whether its files are still whole."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from numeracy.errors import UserError
+from numeracy.files import fingerprint, fingerprint_file, fingerprint_texts, read_versioned, write_json
+from numeracy.notations import Notation
+
+MANIFEST, FORMAT = "manifest.json", 1
+SAMPLE = 2000
+
+
+@dataclass
+class Recipe:
+    """How keys are made. The names are for people; the fingerprints decide what matches."""
+
+    model: str
+    notation: str
+    weights: str
+    tokenizer: str
+    layer: int
+    windows: list[str]
+    width: int
+
+    def differences(self, wanted: "Recipe") -> list[str]:
+        """Why keys made this way cannot answer queries made the `wanted` way."""
+        checks = [
+            (self.weights != wanted.weights, f"other weights ({self.model})"),
+            (self.tokenizer != wanted.tokenizer, "another tokenizer"),
+            (self.layer != wanted.layer, f"layer {self.layer}, not {wanted.layer}"),
+            (
+                not set(wanted.windows) <= set(self.windows),
+                f"the context ranges {', '.join(self.windows)}, not {', '.join(wanted.windows)}",
+            ),
+        ]
+        return [cause for differs, cause in checks if differs]
+
+
+@dataclass
+class Segment:
+    """One corpus. Its folder never changes once the manifest names it."""
+
+    folder: str
+    corpus: str
+    content: str  # the fingerprint of its examples and their tokens
+    reframed: str  # `reframed_fingerprint` of its passages
+    count: int
+    passages: int
+    precision: str
+    files: dict[str, dict] = field(default_factory=dict)  # name to size and hash
+
+
+@dataclass
+class Manifest:
+    recipe: Recipe
+    segments: list[Segment]
+
+    @property
+    def count(self) -> int:
+        return sum(segment.count for segment in self.segments)
+
+    @property
+    def fingerprint(self) -> str:
+        return fingerprint(asdict(self))
+
+    def save(self, folder: Path) -> None:
+        head = {"format": FORMAT, "count": self.count, "fingerprint": self.fingerprint}
+        write_json(folder / MANIFEST, head | asdict(self))
+
+    @classmethod
+    def load(cls, folder: Path) -> "Manifest":
+        if not (folder / MANIFEST).is_file():
+            raise UserError(
+                f"{folder} is not a datastore: it has no {MANIFEST}. Name a run's datastore/ folder, "
+                "or make one with `numeracy datastore build`."
+            )
+        content = read_versioned(folder / MANIFEST, FORMAT)
+        try:
+            manifest = cls(Recipe(**content["recipe"]), [Segment(**segment) for segment in content["segments"]])
+            whole = (manifest.fingerprint, manifest.count) == (content["fingerprint"], content["count"])
+        except (KeyError, TypeError):
+            whole = False
+        if not whole:
+            raise UserError(f"{folder / MANIFEST} was altered, or is not numeracy's. Build the datastore again.")
+        return manifest
+
+    def verify(self, folder: Path) -> None:
+        for segment in self.segments:
+            for name, recorded in segment.files.items():
+                path = folder / segment.folder / name
+                if not path.is_file():
+                    fault = "is missing"
+                elif (size := path.stat().st_size) != recorded["size"]:
+                    change = "truncated" if size < recorded["size"] else "altered"
+                    fault = f"was {change}: it has {size:,} bytes, not {recorded['size']:,}"
+                elif fingerprint_file(path) != recorded["hash"]:
+                    fault = "was altered: its hash differs from the manifest's"
+                else:
+                    continue
+                raise UserError(f"The datastore is damaged: {path} {fault}. Restore it, or build it again.")
+
+
+def describe_files(folder: Path) -> dict[str, dict]:
+    return {
+        path.name: {"size": path.stat().st_size, "hash": fingerprint_file(path)} for path in sorted(folder.iterdir())
+    }
+
+
+def reframed_fingerprint(passages: Sequence, notation: Notation) -> str:
+    """A notation is known by what it does to an even sample of the passages, since its code can change."""
+    sample = range(0, len(passages), max(len(passages) // SAMPLE, 1))
+    return fingerprint_texts(notation(str(passages[index])) for index in sample)

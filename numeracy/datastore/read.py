@@ -1,0 +1,88 @@
+"""One or several datastores, opened as one numbered list of keys."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from numeracy.datastore.manifest import Manifest, Recipe, Segment, reframed_fingerprint
+from numeracy.errors import UserError
+from numeracy.examples import Example
+from numeracy.files import fingerprint
+from numeracy.notations import Notation
+
+
+class OpenSegment:
+    """A segment's files, memory-mapped, so that processes on a host share them."""
+
+    def __init__(self, datastore: Path, segment: Segment) -> None:
+        self.folder, self.info = datastore / segment.folder, segment
+        self.numerals, self.passages = (
+            pa.ipc.open_file(pa.memory_map(str(self.folder / f"{name}.arrow"))).read_all()
+            for name in ("numerals", "passages")
+        )
+        self.texts = self.passages["text"]
+        self.passage, self.start, self.end = (self.numerals[name].to_numpy() for name in ("passage", "start", "end"))
+
+    def keys(self, window: str) -> np.ndarray:
+        return np.load(self.folder / f"keys-{window}.npy", mmap_mode="r")
+
+    def flat_index(self, window: str) -> Path | None:
+        name = f"index-{window}.faiss"
+        return self.folder / name if name in self.info.files else None
+
+
+class Datastore:
+    def __init__(self, folders: Sequence[str | Path], verify: bool = True) -> None:
+        """With `verify`, every file is first checked against its recorded hash."""
+        self.manifests = {Path(folder): Manifest.load(Path(folder)) for folder in folders}
+        self.segments: list[OpenSegment] = []
+        for folder, manifest in self.manifests.items():
+            if verify:
+                manifest.verify(folder)
+            self.segments += [OpenSegment(folder, segment) for segment in manifest.segments]
+        if len({segment.info.content for segment in self.segments}) < len(self.segments):
+            raise UserError("These datastores hold the same corpus twice, which would count it double. Drop one.")
+        *self.offsets, self.count = np.cumsum([0, *(segment.info.count for segment in self.segments)]).tolist()
+        self.fingerprint = fingerprint([manifest.fingerprint for manifest in self.manifests.values()])
+
+    def mismatch(self, wanted: Recipe, notation: Notation) -> str:
+        """Why queries made the `wanted` way cannot be searched here, or nothing if they can."""
+        for folder, manifest in self.manifests.items():
+            causes = manifest.recipe.differences(wanted)
+            own = [segment for segment in self.segments if segment.folder.parent == folder]
+            if any(reframed_fingerprint(segment.texts, notation) != segment.info.reframed for segment in own):
+                causes.append(f"another notation ({manifest.recipe.notation}, as it was then)")
+            if causes:
+                return (
+                    f"The datastore {folder} belongs to another model: it was built with {' and '.join(causes)}. "
+                    "Build one for this model with `numeracy datastore build`."
+                )
+        return ""
+
+    @cached_property
+    def numerals(self) -> tuple[list[str], np.ndarray]:
+        """The distinct written numerals, and [count] which of them each key has."""
+        column = pa.chunked_array([chunk for segment in self.segments for chunk in segment.numerals["numeral"].chunks])
+        encoded = pc.dictionary_encode(column.combine_chunks())
+        return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+
+    @cached_property
+    def passage_hashes(self) -> np.ndarray:
+        """[count] the `text_hashes` of each key's passage."""
+        return np.concatenate([segment.passages["plain"].to_numpy()[segment.passage] for segment in self.segments])
+
+    @property
+    def wordings(self) -> np.ndarray:
+        """The `text_hashes`, blind to numerals, of all passages."""
+        return np.concatenate([segment.passages["wording"].to_numpy() for segment in self.segments])
+
+    def example(self, key: int) -> Example:
+        """The passage of a key, with its numeral as the span."""
+        index = int(np.searchsorted(self.offsets, key, side="right")) - 1
+        segment, row = self.segments[index], key - self.offsets[index]
+        text, start, end = segment.texts[segment.passage[row]].as_py(), int(segment.start[row]), int(segment.end[row])
+        return Example(text, text[start:end], span=(start, end))

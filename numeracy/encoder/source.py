@@ -1,0 +1,123 @@
+"""A pretrained model by hub id or folder: its files, configuration, tokenizer and model card."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import transformers
+from transformers.utils import cached_file
+
+from numeracy.errors import UserError
+from numeracy.files import fingerprint, fingerprint_file, read_versioned, write_json
+
+CARD, SEEN, CARD_FORMAT = "numeracy.json", "seen.npy", 1
+WEIGHTS = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin", "pytorch_model.bin.index.json")
+
+# Chen et al., Table 9. Each was pre-finetuned in one notation.
+RELEASED_NOTATIONS = {"nlpfin/cn-roberta": "original"} | {
+    f"nlpfin/cn-{family}-{suffix}": notation
+    for family in ("bert", "roberta", "linkbert", "finbert")
+    for suffix, notation in (("digit", "digit"), ("sci", "scientific"))
+}
+
+
+@dataclass
+class Card:
+    """What a saved model says of itself, so that it can be used without its run's config."""
+
+    task: str
+    notation: str
+    max_length: int
+    labels: list[str] = field(default_factory=list)
+    trained_on: list[str] = field(default_factory=list)  # "task:data" for each training, oldest first
+    lm_head: bool = False
+    backbone: str = ""  # the fingerprint of the encoder's tensors...
+    files: str = ""  # ...which holds while the files have this one
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / CARD, {"format": CARD_FORMAT, **asdict(self)})
+
+
+class ModelSource:
+    """Everything about a model that can be known without building it."""
+
+    def __init__(self, name: str | Path, revision: str | None = None, trust_remote_code: bool = False) -> None:
+        self.name = str(name)
+        self.options: dict[str, Any] = {"revision": revision, "trust_remote_code": trust_remote_code}
+
+    def load(self, loader: Any, **options: Any) -> Any:
+        """`loader.from_pretrained`, with a short message when the model is not there or not whole."""
+        try:
+            return loader.from_pretrained(self.name, **self.options, **options)
+        except MemoryError:
+            raise
+        except Exception as error:  # transformers, the hub client and safetensors each have their own kinds
+            cause = str(error).strip().partition("\n")[0]
+            fix = (
+                "It needs its own code: pass model.trust_remote_code=true if you trust that."
+                if "trust_remote_code" in str(error)
+                else "Give model.name a Hugging Face id that this machine can reach, or a transformers folder."
+            )
+            raise UserError(f"Cannot load the model '{self.name}': {cause}\n{fix}") from error
+
+    @cached_property
+    def config(self) -> Any:
+        return self.load(transformers.AutoConfig)
+
+    @cached_property
+    def tokenizer(self) -> Any:
+        tokenizer = self.load(transformers.AutoTokenizer, config=self.config)
+        if not hasattr(tokenizer, "backend_tokenizer") or len(tokenizer) <= len(tokenizer.all_special_ids):
+            raise UserError(
+                f"The model '{self.name}' has no usable tokenizer. Save one beside it, with a tokenizer.json."
+            )
+        return tokenizer
+
+    @property
+    def max_length(self) -> int:
+        positions = getattr(self.config, "max_position_embeddings", None) or self.tokenizer.model_max_length
+        if self.config.model_type in ("roberta", "xlm-roberta", "camembert", "mpnet"):
+            positions -= self.config.pad_token_id + 1
+        return positions
+
+    def _file(self, name: str) -> Path | None:
+        try:
+            found = cached_file(self.name, name, revision=self.options["revision"])
+        except OSError:
+            return None
+        return Path(found) if found else None
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of the configuration and weight files, which are downloaded if need be."""
+        self.config  # noqa: B018  # an unknown model is reported as such
+        weights = next(filter(None, map(self._file, WEIGHTS)), None)
+        files = [weights]
+        if weights and weights.suffix == ".json":
+            files = [self._file(name) for name in sorted(set(json.loads(weights.read_text())["weight_map"].values()))]
+        found = [file for file in (self._file("config.json"), *files) if file]
+        if len(found) <= len(files):
+            raise UserError(f"The model '{self.name}' has no weights: {WEIGHTS[0]} is missing or out of reach.")
+        return fingerprint([fingerprint_file(file) for file in found])
+
+    @cached_property
+    def card(self) -> Card | None:
+        path = Path(self.name) / CARD
+        if not path.is_file():
+            return None
+        content = read_versioned(path, CARD_FORMAT)
+        return Card(**{name: value for name, value in content.items() if name != "format"})
+
+    @property
+    def notation(self) -> str | None:
+        """The notation that the model was trained in, where that is known."""
+        return self.card.notation if self.card else RELEASED_NOTATIONS.get(self.name.lower())
+
+    @property
+    def seen(self) -> np.ndarray:
+        """The `text_hashes` of all that numeracy has trained this model on."""
+        path = Path(self.name) / SEEN
+        return np.load(path) if path.is_file() else np.empty(0, np.uint64)

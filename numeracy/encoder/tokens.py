@@ -1,0 +1,105 @@
+"""Tokenised examples, stored end to end, and the batches cut from them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import torch
+import xxhash
+from torch import Tensor
+
+from numeracy.files import written_aside
+
+SPECIAL = np.iinfo(np.int16).max  # in `words`, a token that belongs to no word
+
+
+@dataclass
+class Batch:
+    """B sequences laid end to end, longest first: T tokens and no padding."""
+
+    rows: np.ndarray  # [B] which examples these are
+    lengths: list[int]  # [B]
+    ids: Tensor  # [T]
+    positions: Tensor  # [T] from 0 in each sequence
+    types: Tensor  # [T]
+    sequence: Tensor  # [T] which sequence each token belongs to
+    words: Tensor  # [T] signed distance from the mask in words, or [0] if nobody asked
+    read: Tensor  # [B] where in T the head reads: the mask, or else the first token
+    targets: Tensor  # [B], or [0] when unlabelled
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def to(self, device: torch.device, non_blocking: bool = True) -> "Batch":
+        tensors = {name: value for name, value in vars(self).items() if isinstance(value, Tensor)}
+        return replace(self, **{name: upload(value, device) for name, value in tensors.items()})  # type: ignore[arg-type]
+
+
+def upload(tensor: Tensor, device: torch.device) -> Tensor:
+    """Copy through pinned memory, so that the host does not wait for the GPU."""
+    if device.type == "cuda" and tensor.device.type == "cpu":
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
+
+
+@dataclass
+class Tokens:
+    """N examples and T tokens in all."""
+
+    ids: np.ndarray  # [T] int32
+    words: np.ndarray  # [T] int16, or [0]
+    lengths: np.ndarray  # [N]
+    masks: np.ndarray  # [N] the mask's position, or 0
+    seconds: np.ndarray  # [N] where token type 1 starts, or the length
+    cut: np.ndarray  # [N] bool: longer than the limit
+    pushed: np.ndarray  # [N] bool: cut, though it fits in the original notation
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        return np.cumsum(self.lengths, dtype=np.int64) - self.lengths
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of all that a model is given."""
+        digest = xxhash.xxh3_128()
+        for array in (self.ids, self.lengths, self.masks, self.seconds):
+            digest.update(array.tobytes())
+        return digest.hexdigest()
+
+    def batch(self, rows: np.ndarray, targets: np.ndarray | None = None, at_mask: bool = True) -> Batch:
+        """`targets` has one entry for each of the N examples."""
+        rows = rows[np.argsort(-self.lengths[rows], kind="stable")]
+        lengths = self.lengths[rows].astype(np.int64)
+        starts = np.cumsum(lengths) - lengths
+        sequence = np.repeat(np.arange(len(rows)), lengths)
+        positions = np.arange(len(sequence)) - starts[sequence]
+        source = self.starts[rows][sequence] + positions
+        arrays = {
+            "ids": self.ids[source],
+            "positions": positions,
+            "types": positions >= self.seconds[rows][sequence],
+            "sequence": sequence,
+            "words": self.words[source] if len(self.words) else self.words,
+            "read": starts + self.masks[rows] if at_mask else starts,
+            "targets": rows[:0] if targets is None else targets[rows],
+        }
+        tensors = {name: torch.from_numpy(array.astype(np.int64)) for name, array in arrays.items()}
+        return Batch(rows, lengths.tolist(), **tensors)
+
+    @classmethod
+    def join(cls, parts: Sequence["Tokens"]) -> "Tokens":
+        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+
+    def save(self, path: Path) -> None:
+        with written_aside(path) as aside:
+            np.savez(aside, **{field.name: getattr(self, field.name) for field in fields(self)})
+
+    @classmethod
+    def load(cls, path: Path) -> "Tokens":
+        with path.open("rb") as file, np.load(file) as arrays:
+            return cls(**arrays)

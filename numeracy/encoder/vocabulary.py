@@ -1,0 +1,56 @@
+"""The numerals that a model's vocabulary holds as single tokens."""
+
+from bisect import bisect_left
+from decimal import Decimal
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor
+
+from numeracy.errors import UserError
+from numeracy.numerals import NUMERAL, canonical
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedTokenizerBase
+
+
+class NumeralVocabulary:
+    """Tokens merged by value: RoBERTa's `5` and ` 5`, or BERT's `7` and `007`, are one candidate."""
+
+    def __init__(self, tokenizer: "PreTrainedTokenizerBase") -> None:
+        self.tokenizer = tokenizer
+        with_digit = sorted(i for token, i in tokenizer.get_vocab().items() if token[-1:].isdigit())
+        texts = {i: tokenizer.backend_tokenizer.decode([i]).strip() for i in with_digit}
+        written = {i: text for i, text in texts.items() if NUMERAL.fullmatch(text)}
+        if not written:
+            raise UserError(f"The vocabulary of {tokenizer.name_or_path} has no numeral. Choose another model.")
+        self.forms = frozenset(written.values())
+        self.values = sorted({canonical(text) for text in self.forms}, key=Decimal)
+        self._numbers = [Decimal(value) for value in self.values]
+        self._index = {value: index for index, value in enumerate(self.values)}
+        self.token_ids = torch.tensor(list(written))
+        self.value_of_token = torch.tensor([self._index[canonical(text)] for text in written.values()])
+
+    def log_probabilities(self, logits: Tensor) -> Tensor:
+        """[B, numeral tokens] logits to [B, values]: p_LM, in logs."""
+        probabilities = logits.cpu().double().softmax(dim=1)
+        merged = probabilities.new_zeros(len(logits), len(self.values))
+        return merged.index_add_(1, self.value_of_token, probabilities).log().float()
+
+    def target(self, written: str, otherwise: str) -> int:
+        """The index of the value to train towards, or -1 for none.
+
+        A value that no token has becomes the `nearest` that one has, or its `first` word piece, or is
+        left out (`skip`).
+        """
+        value = canonical(written)
+        if value in self._index or otherwise == "skip":
+            return self._index.get(value, -1)
+        if otherwise == "first":
+            piece = self.tokenizer.backend_tokenizer.encode(value, add_special_tokens=False).ids[:1]
+            return self._index.get(canonical(self.tokenizer.backend_tokenizer.decode(piece).strip()), -1)
+        number = Decimal(value)
+        above = bisect_left(self._numbers, number)
+        if above in (0, len(self.values)):
+            return max(above - 1, 0)
+        return above - (number - self._numbers[above - 1] <= self._numbers[above] - number)

@@ -1,0 +1,137 @@
+"""Loading a model with the right head, and saving it as an ordinary transformers folder."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+import xxhash
+from torch import Tensor
+
+from numeracy.encoder.packed import PackedEncoder, can_pack
+from numeracy.encoder.plain import Encoder
+from numeracy.encoder.source import SEEN, Card, ModelSource
+from numeracy.errors import UserError
+from numeracy.files import written_aside
+
+
+@dataclass
+class Loaded:
+    """An encoder, with what must go back into its folder when it is saved."""
+
+    encoder: Encoder
+    source: ModelSource
+    has_lm_head: bool  # a trained one, in the model or in `carried`
+    carried: dict[str, Tensor] = field(default_factory=dict)
+
+    def save(self, folder: Path, card: Card, seen: np.ndarray) -> None:
+        model = self.encoder.model
+        if not self.has_lm_head and not card.labels:
+            model = model.base_model  # a random head must not pass for a trained one
+        with written_aside(folder) as aside:
+            model.save_pretrained(aside, state_dict=self.carried | model.state_dict())
+            self.source.tokenizer.save_pretrained(aside)
+            np.save(aside / SEEN, np.union1d(self.source.seen, seen))
+            files = ModelSource(aside, **self.source.options).fingerprint
+            replace(card, lm_head=self.has_lm_head, backbone=_hash_backbone(model), files=files).save(aside)
+
+
+def load_masked_lm(source: ModelSource, fast: bool = True, dropout: float | None = None) -> Loaded:
+    """The model with its masked-LM head, which is random where `has_lm_head` is false."""
+    model, missing = _load(source, transformers.AutoModelForMaskedLM, dropout)
+    return Loaded(_encoder(model, fast), source, has_lm_head=not missing)
+
+
+def load_classifier(
+    source: ModelSource, labels: list[str], new_head: bool = True, fast: bool = True, dropout: float | None = None
+) -> Loaded:
+    """The model with a classifier for `labels`. Its LM head is carried along, out of training's reach."""
+    names = {"id2label": dict(enumerate(labels)), "label2id": {label: i for i, label in enumerate(labels)}}
+    model, missing = _load(source, transformers.AutoModelForSequenceClassification, dropout, **names)
+    if not new_head:
+        if missing:
+            raise UserError(f"The model '{source.name}' has no trained classifier to score with. Train one first.")
+        return Loaded(_encoder(model, fast), source, has_lm_head=False)
+    carried = _lm_head(source)
+    for name, parameter in model.named_parameters():
+        if name in carried:  # ModernBERT's two heads share a layer
+            parameter.requires_grad_(False)
+        elif not _in_backbone(model, name) and name not in missing:  # another task's head, such as FinBERT's
+            if parameter.dim() > 1:
+                torch.nn.init.normal_(parameter, std=getattr(model.config, "initializer_range", 0.02))
+            elif name.endswith("bias"):
+                torch.nn.init.zeros_(parameter)
+    return Loaded(_encoder(model, fast), source, bool(carried), carried)
+
+
+def backbone_fingerprint(source: ModelSource) -> str:
+    """A hash of the tensors that make keys. It survives saving the model again, with or without a head."""
+    if source.card and source.card.files == source.fingerprint:
+        return source.card.backbone
+    return _hash_backbone(load_masked_lm(source).encoder.model)
+
+
+def has_lm_head(source: ModelSource) -> bool:
+    if source.card and source.card.files == source.fingerprint:
+        return source.card.lm_head
+    return load_masked_lm(source).has_lm_head
+
+
+def _hash_backbone(model: Any) -> str:
+    digest = xxhash.xxh3_128()
+    for name, tensor in sorted(model.base_model.named_parameters()):
+        if not name.startswith("pooler."):
+            digest.update(tensor.detach().cpu().contiguous().numpy().data)
+    return digest.hexdigest()
+
+
+def _encoder(model: Any, fast: bool) -> Encoder:
+    # `from_pretrained` returns eval mode, and Lightning would leave it so: no dropout.
+    return (PackedEncoder if fast and can_pack(model) else Encoder)(model).train()
+
+
+def _in_backbone(model: Any, name: str) -> bool:
+    return name.startswith(f"{model.base_model_prefix}.")
+
+
+def _load(source: ModelSource, auto: Any, dropout: float | None, **settings: Any) -> tuple[Any, set[str]]:
+    """The model in fp32, and the names of the head's tensors that its files did not fill."""
+    config = source.load(transformers.AutoConfig)
+    config.update(settings)
+    if dropout is not None:
+        config.update({name: dropout for name, value in vars(config).items() if "dropout" in name and isinstance(value, float)})
+    model, report = source.load(
+        auto, config=config, dtype=torch.float32, output_loading_info=True, ignore_mismatched_sizes=True
+    )
+    unfilled = set(report["missing_keys"]) | {name for name, *_ in report["mismatched_keys"]}
+    if broken := sorted(name for name in unfilled if _in_backbone(model, name) and ".pooler." not in name):
+        raise UserError(
+            f"The weights of '{source.name}' do not fit its config.json: {len(broken)} tensors, such as "
+            f"{broken[0]}, are missing or have another shape. Download or save the model again."
+        )
+    if len(source.tokenizer) > model.get_input_embeddings().num_embeddings:
+        _grow_vocabulary(model, len(source.tokenizer))
+    return model, {name for name in unfilled if not _in_backbone(model, name)}
+
+
+def _grow_vocabulary(model: Any, size: int) -> None:
+    """New tokens start near the mean embedding, the same way on every load."""
+    table = model.get_input_embeddings().weight.detach()
+    noise = torch.randn(size - len(table), table.shape[1], generator=torch.Generator().manual_seed(0))
+    rows = table.mean(dim=0) + noise * table.std(dim=0)
+    model.resize_token_embeddings(size, mean_resizing=False)
+    with torch.no_grad():
+        model.get_input_embeddings().weight[len(table) :] = rows
+
+
+def _lm_head(source: ModelSource) -> dict[str, Tensor]:
+    """The tensors of a trained LM head, less those that are tied to others."""
+    if type(source.config) not in transformers.MODEL_FOR_MASKED_LM_MAPPING:
+        return {}
+    with torch.random.fork_rng(devices=[]):
+        model, missing = _load(source, transformers.AutoModelForMaskedLM, None)
+    tied = getattr(model, "all_tied_weights_keys", {})
+    head = {name: tensor for name, tensor in model.state_dict().items() if not _in_backbone(model, name)}
+    return {} if missing else {name: tensor.clone() for name, tensor in head.items() if name not in tied}

@@ -1,0 +1,1 @@
+"""Scores, each computed once over a whole split."""

@@ -1,0 +1,69 @@
+"""Top-k accuracy within a tolerance (Sakamoto and Aizawa, section 3.2)."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from torchmetrics import Metric
+
+from numeracy.numerals import value_of
+from numeracy.ranking import TOLERANCES
+
+TOPS = (1, 3, 5, 10)
+LARGE = 6000  # the paper's bound: the largest numeral in BERT's vocabulary
+
+
+def hits(ranked: np.ndarray, accepted: np.ndarray) -> np.ndarray:
+    """[B, TOP] ids and `Candidates.accepted` ranges to [B, tolerances, TOPS] bool."""
+    inside = (ranked[:, None] >= accepted[..., :1]) & (ranked[:, None] < accepted[..., 1:])
+    return np.logical_or.accumulate(inside, axis=2)[..., [top - 1 for top in TOPS]]
+
+
+def exact_accuracy(ranked: np.ndarray, accepted: np.ndarray) -> float:
+    """The mean of exact top-1, 3, 5 and 10 accuracy. It varies less than top-1, so choices are made on it."""
+    return float(hits(ranked, accepted)[:, 0].mean())
+
+
+def vocabulary_subsets(numerals: Sequence[str], known: Collection[str]) -> dict[str, np.ndarray]:
+    """Which numerals are one token, and the kinds of those that are not (Table 2). The kinds overlap."""
+    oov = np.array([numeral not in known for numeral in numerals], bool)
+    return {
+        "known": ~oov,
+        "oov": oov,
+        "oov/decimal": oov & np.array(["." in numeral for numeral in numerals], bool),
+        "oov/comma": oov & np.array(["," in numeral for numeral in numerals], bool),
+        "oov/large": oov & np.array([value_of(numeral) > LARGE for numeral in numerals], bool),
+    }
+
+
+class NumeralAccuracy(Metric):
+    """Counts hits for each subset and system. The subset named "" is the whole split."""
+
+    full_state_update = False
+    hits: Tensor
+    counts: Tensor
+
+    def __init__(self, subsets: Sequence[str], systems: Sequence[str], sync_on_compute: bool = True) -> None:
+        super().__init__(sync_on_compute=sync_on_compute)
+        self.subsets, self.systems = list(subsets), list(systems)
+        shape = (len(subsets), len(systems), len(TOLERANCES), len(TOPS))
+        self.add_state("hits", torch.zeros(shape, dtype=torch.int64), dist_reduce_fx="sum")
+        self.add_state("counts", torch.zeros(len(subsets), dtype=torch.int64), dist_reduce_fx="sum")
+
+    def update(self, hits: np.ndarray, members: np.ndarray) -> None:
+        """`hits` is [B, systems, tolerances, TOPS] and `members` [B, subsets], both bool."""
+        self.hits += torch.from_numpy(np.stack([hits[inside].sum(axis=0) for inside in members.T])).to(self.device)
+        self.counts += torch.from_numpy(members.sum(axis=0)).to(self.device)
+
+    def compute(self) -> dict[str, float]:
+        """An empty subset has its count and no scores."""
+        scores: dict[str, float] = {}
+        for subset, count, by_system in zip(self.subsets, self.counts.tolist(), self.hits.tolist(), strict=True):
+            prefix = f"{subset}/" if subset else ""
+            scores[f"{prefix}count"] = count
+            for system, by_tolerance in zip(self.systems, by_system, strict=True) if count else ():
+                for tolerance, by_top in zip(TOLERANCES, by_tolerance, strict=True):
+                    for top, right in zip(TOPS, by_top, strict=True):
+                        scores[f"{prefix}{system}/top{top}_err{tolerance}"] = right / count
+        return scores

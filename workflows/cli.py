@@ -1,0 +1,81 @@
+"""The `numeracy` command: find the subcommand, run it, and turn failures into short messages and exit codes."""
+
+import errno
+import importlib
+import sys
+from collections.abc import Sequence
+
+import numeracy
+from numeracy.errors import RunError, UserError, did_you_mean
+from numeracy.interruption import Interrupted, listening
+
+# Each module has `USAGE` and `main(arguments)`, and imports torch only when there is work to do.
+COMMANDS = {
+    "train": "train a model, then score it",
+    "evaluate": "score a finished run again, or a pretrained model as it is",
+    "benchmark": "run all the columns of Quantitative 101, and print the paper's row",
+    "data": "list the datasets, or describe one",
+    "datastore": "build a datastore, add a corpus to one, or inspect one",
+    "fetch": "download a run's model and data ahead, for compute nodes that are offline",
+    "report": "compare run folders: the papers' tables, intervals and paired tests",
+    "dashboard": "build the comparison workspace in W&B",
+}
+WITH_SETTINGS = ("train", "evaluate")
+MEMORY_ADVICE = (
+    "A batch does not fit in memory. Lower data.max_tokens, which leaves the examples of each step as they are, "
+    "or set model.gradient_checkpointing=true. The same command then goes on where this one stopped."
+)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Returns the exit code: 0, 1 for a failure, 2 for a user's mistake, or 128 plus a signal's number."""
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="replace")  # an ASCII locale must not cost the results
+    try:
+        with listening():
+            return _dispatch(list(sys.argv[1:] if arguments is None else arguments)) or 0
+    except UserError as error:
+        return _fail(str(error), 2)
+    except RunError as error:
+        return _fail(str(error), 1)
+    except Interrupted as stop:
+        return _fail(f"Stopped by {stop.signal.name}. The same command goes on from here.", 128 + stop.signal)
+    except BrokenPipeError:
+        return 1
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.EROFS):
+            raise
+        return _fail(f"Cannot write: {error}. Make room or choose another folder, then repeat the command.", 1)
+    except (RuntimeError, MemoryError) as error:
+        if not any(sign in str(error) for sign in ("out of memory", "can't allocate memory")):
+            raise
+        return _fail(MEMORY_ADVICE, 1)
+
+
+def _dispatch(arguments: list[str]) -> int | None:
+    if arguments[:1] == ["--version"]:
+        print(numeracy.__version__)
+        return 0
+    if not arguments or arguments[0] in ("-h", "--help"):
+        listed = "".join(f"\n  {name:<11}{summary}" for name, summary in COMMANDS.items())
+        print(f"Usage: numeracy COMMAND [key=value ...]\n{listed}\n\n`numeracy COMMAND --help` says more.")
+        return 0 if arguments else 2
+    name, *rest = arguments
+    if name not in COMMANDS:
+        raise UserError(f"Unknown command '{name}'.{did_you_mean(name, COMMANDS)} Choose from {', '.join(COMMANDS)}.")
+    command = importlib.import_module(f"numeracy.workflows.commands.{name}")
+    if not {"-h", "--help"} & set(rest):
+        return command.main(rest)
+    print(command.USAGE)
+    if name in WITH_SETTINGS:
+        from numeracy.configs.help import describe_settings
+
+        print(describe_settings())
+    return 0
+
+
+def _fail(message: str, code: int) -> int:
+    from numeracy.terminal import printable
+
+    print(f"{'Error: ' if code < 128 else ''}{printable(message)}", file=sys.stderr)
+    return code

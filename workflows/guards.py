@@ -1,0 +1,79 @@
+"""Refusing jobs whose scores would be wrong or meaningless."""
+
+from pathlib import Path
+
+import numpy as np
+
+from numeracy.configs.loader import Request
+from numeracy.encoder.weights import has_lm_head
+from numeracy.errors import UserError
+from numeracy.examples import text_hashes
+from numeracy.terminal import note, warn
+from numeracy.workflows.job import CONTENT, Job
+from numeracy.workflows.keys import open_datastores, recipe_of
+
+
+def check(job: Job, request: Request) -> None:
+    config = job.config
+    if config.task == "mnp":
+        recipe_of(job, job.source, weights=False)  # checks the layer
+        if config.knn.datastore:
+            open_datastores(job, job.source)
+        if not has_lm_head(job.source):
+            outcome = "a new one is trained from scratch" if job.trains else "it is scored by kNN alone"
+            note(f"{config.model.label} has no masked-LM head, so {outcome}.")
+    elif not job.trains:
+        _check_head(job)
+    if job.scored_run and not any(key.startswith(("data", "notation", "cnd.", "preset", "experiment")) for key in request.given):
+        _check_unchanged(job)
+    for part in job.folds or [job]:
+        _check_unseen(part, whole_dataset=bool(job.folds) and part.source is job.source)
+    (job.folds or [job])[0].data.warn_of_unseen_labels()
+    start = config.run or config.init_from or job.source.name
+    if config.overwrite and Path(start).resolve().is_relative_to(job.folder.path.resolve()):
+        raise UserError(f"overwrite=true would discard {start}, which this run starts from. Choose another run_dir.")
+
+
+def _check_head(job: Job) -> None:
+    card, task = job.source.card, job.config.task
+    if card is None or card.task != task:
+        raise UserError(
+            f"{job.config.model.label} has no trained head for task={task}, and a random one would give meaningless "
+            f"scores. Run train task={task} first, then evaluate run=RUN."
+        )
+
+
+def _check_unchanged(job: Job) -> None:
+    """Changed data is split differently, which would put training rows in the test set."""
+    assert job.scored_run is not None
+    before = job.scored_run.record()["identity"]
+    for key, value in job.identity.items():
+        if key.startswith((f"{CONTENT}data", f"{CONTENT}tokens")) and "datastore" not in key and before[key] != value:
+            raise UserError(
+                f"The {key.removeprefix(CONTENT)} changed since {job.config.run} was made. Restore what it used, "
+                "or name data.path or notation yourself to score it on the changed input."
+            )
+
+
+def seen_in_training(job: Job, whole_dataset: bool = False) -> int:
+    """How many test examples an earlier run trained the starting model on.
+
+    Repeats within this dataset's own splits are the audit's to report, and are not counted.
+    """
+    seen = job.source.seen
+    if not len(seen):
+        return 0
+    test = text_hashes(job.data.examples["test"])
+    own = np.empty(0, np.uint64) if whole_dataset else text_hashes(job.data.examples["train"])
+    return int((np.isin(test, seen) & ~np.isin(test, own)).sum())
+
+
+def _check_unseen(job: Job, whole_dataset: bool) -> None:
+    if count := seen_in_training(job, whole_dataset):
+        message = (
+            f"The model has seen {count:,} of {len(job.data.examples['test']):,} test examples of "
+            f"{job.config.data.name} in training ({', '.join(job.trained_on)})"
+        )
+        if job.config.task not in ("cnd", "mnp"):
+            raise UserError(f"{message}, so its score would be inflated. Start from another model.")
+        warn(f"{message}, which inflates its score.")

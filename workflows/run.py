@@ -1,0 +1,105 @@
+"""A run from start to end: check, launch, lock, train, score, record."""
+
+import os
+from contextlib import ExitStack
+from dataclasses import replace
+
+from numeracy import distributed
+from numeracy.configs.loader import Request, load
+from numeracy.files import write_json, write_json_lines
+from numeracy.locks import locked
+from numeracy.runs import RunFolder
+from numeracy.terminal import is_first_process, muted, note
+from numeracy.workflows import folds, guards
+from numeracy.workflows.classify import score_classifier
+from numeracy.workflows.fit import fit, keep_pretrained
+from numeracy.workflows.job import Job, prepare
+from numeracy.workflows.knnlm import score_knnlm
+from numeracy.workflows.launch import RELAUNCHED, find_cluster, relaunch
+from numeracy.workflows.outcome import Outcome, Stage, facts_of
+from numeracy.workflows.pretrain import pretraining_settings
+from numeracy.workflows.provenance import record_of
+from numeracy.workflows.tables import show
+from numeracy.workflows.tracking import tracking
+from numeracy.workflows.trainers import Trainers, quieten
+
+
+def execute(request: Request, command: str, display: bool = True) -> RunFolder:
+    """Run, resume or merely show what `request` describes."""
+    quieten()
+    cluster = find_cluster(request.config.trainer)
+    cluster.connect(request.config.trainer.timeout_minutes)
+    if request.config.pretrain == "cnd":
+        request = _after_pretraining(request, command)
+    job = checked_job(request, command)
+    folder, overwrite = job.folder, job.config.overwrite
+    if distributed.on_first(lambda: folder.finished and not overwrite):
+        note(f"{folder.path} is finished already. Pass overwrite=true to run it again.")
+    elif cluster.needs_launch:
+        with locked(folder.path):
+            pass  # a second job on this folder is refused here, not after the launch
+        relaunch(cluster, [command, *(f"{key}={value}" for key, value in request.given.items())])
+    else:
+        _run(job, folder)
+    if display and is_first_process() and RELAUNCHED not in os.environ:
+        show(folder)
+    return folder
+
+
+def checked_job(request: Request, command: str) -> Job:
+    cluster = find_cluster(request.config.trainer)
+    cluster.precision(request.config.trainer.precision)
+    with muted(RELAUNCHED in os.environ):  # the launching process has said all this
+        job = prepare(request, command == "train", cluster)
+        guards.check(job, request)
+    distributed.on_first(lambda: job.folder.check(job.identity, job.config.overwrite))
+    return job
+
+
+def _after_pretraining(request: Request, command: str) -> Request:
+    """Train the CN-model, or find it finished, and return the same request starting from it."""
+    plain = replace(request, config=replace(request.config, pretrain="none"))
+    with muted():
+        guards.check(prepare(plain, command == "train", find_cluster(request.config.trainer)), plain)
+    folder = execute(load(pretraining_settings(request)), "train", display=False)
+    return load(request.given | {"pretrain": "none", "init_from": str(folder.path)}, command)
+
+
+def _run(job: Job, folder: RunFolder, fold_of: Stage | None = None) -> None:
+    with ExitStack() as stack:
+
+        def begin() -> dict | None:
+            stack.enter_context(locked(folder.path))
+            record = record_of(job) | ({"precision": fold_of.record["precision"]} if fold_of else {})
+            record = folder.start(record, job.config.overwrite and not fold_of)
+            return None if folder.finished else record
+
+        if (record := distributed.on_first(begin)) is None:
+            return
+        if not fold_of:
+            note(f"Run folder: {folder.path} ({record['precision']}, {job.cluster.size} × {job.cluster.accelerator})")
+        label = f"Fold {int(folder.path.name) + 1} of {len(fold_of.job.folds)}" if fold_of else ""
+        stage = Stage(job, folder, record, Trainers(job.cluster, record["precision"]), label, fold_of)
+        for index, fold in enumerate(job.folds):
+            _run(fold, folder.fold(index), stage)
+        stage.tracker = stack.enter_context(tracking(stage))
+        outcome = folds.pool(stage) if job.folds else _train_and_score(stage)
+        distributed.on_first(lambda: _finish(stage, outcome))
+
+
+def _train_and_score(stage: Stage) -> Outcome:
+    job = stage.job
+    facts = facts_of(stage) | {"audit/seen_by_model": guards.seen_in_training(job)}
+    if not job.scored_run and not distributed.on_first(stage.folder.model.exists):
+        (fit if job.trains else keep_pretrained)(stage)
+    outcome = (score_knnlm if job.config.task == "mnp" else score_classifier)(stage)
+    return replace(outcome, metrics=outcome.metrics | facts)
+
+
+def _finish(stage: Stage, outcome: Outcome) -> None:
+    """`metrics.json` comes last: it is what marks a run as finished."""
+    folder = stage.folder
+    write_json_lines(folder.predictions_file, outcome.predictions())
+    write_json(folder.details_file, outcome.details)
+    stage.tracker.log_results(folder, outcome.metrics)
+    write_json(folder.metrics_file, outcome.metrics)
