@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 
+from numeracy.configs.groups import options_of
 from numeracy.configs.keys import KEYS, value_of
 from numeracy.configs.schema import Config
 from numeracy.errors import UserError, did_you_mean
@@ -11,6 +12,7 @@ from numeracy.notations import get_notation
 from numeracy.plugins import is_import_path
 
 WINDOW = re.compile(r"mask|(around|after)([1-9]\d*|_all)")
+SLURM_WORD = re.compile(r"[\w.,:&|*()\[\]-]*")
 PAPER_WINDOWS = ["mask", *(side + reach for side in ("around", "after") for reach in ("1", "2", "5", "_all"))]
 
 
@@ -53,6 +55,12 @@ def _names(config: Config) -> Iterator[str]:
             f"trainer.devices={config.trainer.devices} must be a number of processes, -1 or auto. "
             "Choose which GPUs with CUDA_VISIBLE_DEVICES."
         )
+    for corpus in config.knn.compare_corpora:
+        if (name := corpus.partition("=")[0]) not in options_of("data"):
+            yield f"knn.compare_corpora names the unknown data '{name}'.{did_you_mean(name, options_of('data'))}"
+    for name in ("partition", "account", "qos", "constraint", "time", "memory"):
+        if not SLURM_WORD.fullmatch(value := getattr(config.launcher, name) or ""):
+            yield f"launcher.{name}={value!r} has characters that Slurm does not allow there."
 
 
 def _combinations(config: Config, command: str) -> Iterator[str]:

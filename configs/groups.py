@@ -16,7 +16,15 @@ from numeracy.configs.keys import flatten
 from numeracy.errors import UserError, did_you_mean
 from numeracy.plugins import is_import_path
 
-GROUPS = ("task", "data", "model", "trainer", "preset", "experiment")  # a later one overrides an earlier one
+GROUPS = (
+    "task",
+    "data",
+    "model",
+    "trainer",
+    "launcher",
+    "experiment",
+    "preset",
+)  # a later one overrides an earlier one
 FOLDER = Path(__file__).parent
 
 
@@ -46,7 +54,12 @@ def read_content(group: str, name: str) -> dict[str, Any]:
         return read_yaml(Path(name).expanduser())
     if name in options_of(group):
         return read_yaml(FOLDER / group / f"{name}.yaml")
-    if group == "data" and is_import_path(name) and "/" not in name and name.replace(":", ".").split(".")[-1][:1].isupper():
+    if (
+        group == "data"
+        and is_import_path(name)
+        and "/" not in name
+        and name.replace(":", ".").split(".")[-1][:1].isupper()
+    ):
         return {"data": {"module": name, "name": name.replace(":", ".").rpartition(".")[2].lower()}}
     hints = {
         "model": f" For any other hub id or folder, write model.name={name}.",
@@ -60,7 +73,7 @@ def read_content(group: str, name: str) -> dict[str, Any]:
 
 def read_option(group: str, name: str, task: str | None) -> Option:
     content = read_content(group, name)
-    content.pop("sweep", None)
+    content.pop("sweep", None)  # an experiment's, which `grids` reads
     by_task = content.pop("tasks", {})
     option = Option({}, {})
     for part in (content, by_task.get(task, {}) if isinstance(by_task, dict) else None):

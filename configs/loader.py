@@ -19,8 +19,26 @@ from numeracy.runs import RunFolder
 OPTIONS = "data.options."
 PRECISIONS = {"32": "32-true", "fp32": "32-true", "bf16": "bf16-mixed", "16": "16-mixed", "fp16": "16-mixed"}
 # What a finished run does not pass on to scoring it again.
-NOT_INHERITED = ("run_dir", "overwrite", "init_from", "pretrain", "split", "data.max_tokens", "wandb.mode", "knn.backend")
-FIXED_BY_TRAINING = ("init_from", "pretrain", "seed", "optim.", "trainer.max_", "model.name", "model.revision", "mnp.oov")
+NOT_INHERITED = (
+    "run_dir",
+    "overwrite",
+    "init_from",
+    "pretrain",
+    "split",
+    "data.max_tokens",
+    "wandb.mode",
+    "knn.backend",
+)
+FIXED_BY_TRAINING = (
+    "init_from",
+    "pretrain",
+    "seed",
+    "optim.",
+    "trainer.max_",
+    "model.name",
+    "model.revision",
+    "mnp.oov",
+)
 
 
 @dataclass
@@ -29,6 +47,10 @@ class Request:
 
     config: Config
     given: dict[str, str]
+
+
+def as_arguments(given: Mapping[str, str]) -> list[str]:
+    return [f"{key}={value}" for key, value in given.items()]
 
 
 def parse(arguments: Sequence[str]) -> dict[str, str]:
@@ -68,15 +90,17 @@ def _from_groups(chosen: dict[str, str], inherited_task: str | None) -> dict[str
         task = read_option("experiment", chosen["experiment"], None).defaults.get("task")
     if task is None:
         raise UserError(f"Say which task to run: task={'|'.join(options_of('task'))}. See --help.")
-    # An experiment may choose a preset, and a preset a model. The task only fills what is still open.
+    # The first to choose a group wins: the user, their preset, the experiment, its preset, and last the task.
     options, chosen = {}, ({} if inherited_task else {"task": task}) | chosen
-    for group in ("experiment", "preset", "task", "trainer", "model", "data"):
-        if group in chosen and not (group == "task" and inherited_task):
+    for group in ("preset", "experiment", "preset", "task", "launcher", "trainer", "model", "data"):
+        if group in chosen and group not in options and not (group == "task" and inherited_task):
             options[group] = read_option(group, chosen[group], task)
             chosen = options[group].defaults | chosen
     if unknown := set(chosen) - set(GROUPS):
         raise UserError(f"`defaults` names {', '.join(unknown)}, but the groups are {', '.join(GROUPS)}.")
-    return {key: value for group in GROUPS if group in options for key, value in options[group].settings.items()}
+    return {
+        key: value for group in GROUPS if group in options for key, value in options[group].settings.items()
+    }
 
 
 def _inherited(given: Mapping[str, str]) -> dict[str, Any]:
@@ -87,7 +111,9 @@ def _inherited(given: Mapping[str, str]) -> dict[str, Any]:
             raise UserError(f"{key} was fixed when {given['run']} was trained. Drop it, or drop run=.")
     if "data" in given:
         stored = {k: v for k, v in stored.items() if not k.startswith("data.") or k == "data.max_length"}
-    machine = [key for key in stored if key.startswith(("trainer.", "launcher")) and key != "trainer.precision"]
+    machine = [
+        key for key in stored if key.startswith(("trainer.", "launcher")) and key != "trainer.precision"
+    ]
     return {key: value for key, value in stored.items() if key not in (*NOT_INHERITED, *machine)}
 
 
@@ -98,10 +124,14 @@ def _typed(settings: Mapping[str, Any]) -> Config:
             problems.append(f"Unknown setting '{key}'.{_nearest_key(key)}")
             continue
         try:
-            OmegaConf.update(tree, key, _from_text(key, value) if isinstance(value, str) else value, force_add=True)
+            OmegaConf.update(
+                tree, key, _from_text(key, value) if isinstance(value, str) else value, force_add=True
+            )
         except (OmegaConfBaseException, yaml.YAMLError):
             kind = next(iter(get_args(KEYS[key].type)), KEYS[key].type) if key in KEYS else None
-            wanted = {int: "a whole number", float: "a number", bool: "true or false"}.get(cast(type, kind), "valid")
+            wanted = {int: "a whole number", float: "a number", bool: "true or false"}.get(
+                cast(type, kind), "valid"
+            )
             hint = " To run each value of a list, add -m." if "," in str(value) else ""
             problems.append(f"{key}={value} is not {wanted}.{hint}")
     if problems:
@@ -111,8 +141,10 @@ def _typed(settings: Mapping[str, Any]) -> Config:
 
 def _nearest_key(key: str) -> str:
     same_name = [known for known in KEYS if known.rpartition(".")[2] == key.rpartition(".")[2]]
-    return did_you_mean(key, same_name) or did_you_mean(key, [*KEYS, *GROUPS]) or (
-        f" Did you mean '{same_name[0]}'?" if same_name else " --help lists them all."
+    return (
+        did_you_mean(key, same_name)
+        or did_you_mean(key, [*KEYS, *GROUPS])
+        or (f" Did you mean '{same_name[0]}'?" if same_name else " --help lists them all.")
     )
 
 

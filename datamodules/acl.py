@@ -24,7 +24,8 @@ class Acl(Corpus):
         "acl",
         "CC BY 4.0",
         urls=tuple(
-            f"https://raw.githubusercontent.com/acl-org/acl-anthology/master/data/xml/{name}.xml" for name in COLLECTIONS
+            f"https://raw.githubusercontent.com/acl-org/acl-anthology/master/data/xml/{name}.xml"
+            for name in COLLECTIONS
         ),
     )
 

@@ -16,7 +16,7 @@ from numeracy.datamodules.batching import ScoringBatches, Split, TrainingSteps
 from numeracy.datamodules.splits import partition
 from numeracy.downloads import Source, fetch
 from numeracy.encoder.tokenise import Tokeniser
-from numeracy.errors import UserError
+from numeracy.errors import MissingData, UserError
 from numeracy.examples import Example, text_hashes
 from numeracy.files import fingerprint_texts
 from numeracy.notations import Notation, get_notation
@@ -55,7 +55,12 @@ class DataModule(pl.LightningDataModule):
         super().__init__()
         self.path = Path(path).expanduser() if path else None
         self.task = task or self.tasks[0]
-        self.tokenizer, self.notation, self.max_length, self.words = tokenizer, get_notation(notation), max_length, words
+        self.tokenizer, self.notation, self.max_length, self.words = (
+            tokenizer,
+            get_notation(notation),
+            max_length,
+            words,
+        )
         self.batch_size, self.max_tokens = batch_size, max_tokens
         self.seed, self.shuffle_seed, self.folds, self.limit = seed, shuffle_seed, folds, limit
         self.keep_together, self.by_date = keep_together, split_by == "date"
@@ -75,20 +80,29 @@ class DataModule(pl.LightningDataModule):
         if self.path is None and self.source is None:
             raise UserError("This dataset reads your own file. Name it with data.path=FILE.")
         if self.path is None and self.source is not None:
-            return fetch(self.source, self.files)
+            try:
+                return fetch(self.source, self.files)
+            except UserError as error:
+                raise MissingData(str(error)) from error
         if self.path is None or not self.path.exists():
-            raise UserError(f"data.path={self.path} does not exist. Check the spelling and the working directory.")
+            raise UserError(
+                f"data.path={self.path} does not exist. Check the spelling and the working directory."
+            )
         return self.path
 
     @cached_property
     def rows(self) -> Mapping[str, Sequence[Any]]:
         rows = self.read()
         if set(rows) not in ({"all"}, {"train", "test"}, set(SPLITS)):
-            raise UserError(f"The data has the parts {sorted(rows)}. It needs train and test, or one part to split.")
+            raise UserError(
+                f"The data has the parts {sorted(rows)}. It needs train and test, or one part to split."
+            )
         for name, part in rows.items():
             if not part:
                 where = self.path or "the dataset"
-                raise UserError(f"There are no examples in {where if name == 'all' else f'the {name} part of {where}'}.")
+                raise UserError(
+                    f"There are no examples in {where if name == 'all' else f'the {name} part of {where}'}."
+                )
         return rows
 
     @cached_property
@@ -115,7 +129,9 @@ class DataModule(pl.LightningDataModule):
         """A seeded sample. A smaller one lies within a larger one."""
         if self.limit is None or len(rows) <= self.limit:
             return rows
-        return [rows[i] for i in np.sort(np.random.default_rng(self.seed).permutation(len(rows))[: self.limit])]
+        return [
+            rows[i] for i in np.sort(np.random.default_rng(self.seed).permutation(len(rows))[: self.limit])
+        ]
 
     def fold(self, index: int) -> "DataModule":
         """The data of one fold: its test part, with validation data to be taken from the rest."""
@@ -133,7 +149,9 @@ class DataModule(pl.LightningDataModule):
             return []
         labels = sorted({example.label for part in self.rows.values() for example in part})
         if len(labels) < 2:
-            raise UserError(f"Every example has the label '{labels[0]}'. A classifier needs at least two labels.")
+            raise UserError(
+                f"Every example has the label '{labels[0]}'. A classifier needs at least two labels."
+            )
         return labels
 
     def audit(self) -> dict[str, float]:
@@ -165,12 +183,20 @@ class DataModule(pl.LightningDataModule):
                 self._splits[name].subsets = self.subsets(name)
         return self._splits[name]
 
+    def everything(self) -> Split:
+        """The whole dataset, unsplit."""
+        return self.encode(
+            "all", self.to_examples(self._limited(list(chain.from_iterable(self.rows.values()))))
+        )
+
     def fingerprint(self, name: str) -> str:
         """A hash of a split's texts and answers, whatever the model and notation."""
         examples = self.examples[name]
         texts = dict.fromkeys(example.text for example in examples)
         numbers = {text: number for number, text in enumerate(texts)}
-        rows = (f"{numbers[example.text]} {example.span} {example.label} {example.pair}" for example in examples)
+        rows = (
+            f"{numbers[example.text]} {example.span} {example.label} {example.pair}" for example in examples
+        )
         return fingerprint_texts(chain(texts, rows))
 
     def warn_of_unseen_labels(self) -> None:
@@ -186,7 +212,9 @@ class DataModule(pl.LightningDataModule):
         def steps_done() -> int:
             return self.trainer.global_step if self.trainer else 0
 
-        return TrainingSteps(self.split("train"), self.batch_size, self.max_tokens, self.shuffle_seed, steps_done)
+        return TrainingSteps(
+            self.split("train"), self.batch_size, self.max_tokens, self.shuffle_seed, steps_done
+        )
 
     def val_dataloader(self) -> ScoringBatches:
         return self.scoring_batches("val")

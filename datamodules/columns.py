@@ -10,7 +10,9 @@ from numeracy.examples import Example
 from numeracy.numerals import NUMERAL, magnitude
 from numeracy.readers import Column, Row
 
-TEXT = Column(("text", "passage", "sentence", "tweet", "comment", "title", "headline", "body", "content", "abstract"))
+TEXT = Column(
+    ("text", "passage", "sentence", "tweet", "comment", "title", "headline", "body", "content", "abstract")
+)
 GROUPING = {
     "group": Column(("group",), required=False),
     "date": Column(("date", "publish_date", "timestamp", "created_at"), required=False),
@@ -47,8 +49,12 @@ def read_pairs(path: Path, chosen: Mapping[str, str], allowed: tuple[str, ...] =
     for place, cells in whole_rows(path, NLI, chosen):
         label = tidy(cells["label"])
         if allowed and label not in allowed:
-            raise UserError(f"{path}, {place}: the label '{cells['label']}' is not one of {', '.join(allowed)}.")
-        examples.append(Example(cells["premise"].strip(), label, cells["hypothesis"].strip(), None, *_grouping(cells)))
+            raise UserError(
+                f"{path}, {place}: the label '{cells['label']}' is not one of {', '.join(allowed)}."
+            )
+        examples.append(
+            Example(cells["premise"].strip(), label, cells["hypothesis"].strip(), None, *_grouping(cells))
+        )
     return examples
 
 
@@ -60,7 +66,8 @@ def question(path: Path, row: Row) -> Example:
     meant = {
         label
         for label, letter, text in zip(OPTIONS, "ab", options, strict=True)
-        if answer.replace(" ", "") in (label[-1], letter, f"option{label[-1]}", f"option{letter}") or answer == tidy(text)
+        if answer.replace(" ", "") in (label[-1], letter, f"option{label[-1]}", f"option{letter}")
+        or answer == tidy(text)
     }
     if len(meant) != 1:
         raise UserError(
@@ -68,7 +75,9 @@ def question(path: Path, row: Row) -> Example:
             "Write Option 1 or Option 2."
         )
     # The options are lettered, because a notation would rewrite numbers.
-    return Example(cells["question"].strip(), meant.pop(), "(a) {} (b) {}".format(*options), None, *_grouping(cells))
+    return Example(
+        cells["question"].strip(), meant.pop(), "(a) {} (b) {}".format(*options), None, *_grouping(cells)
+    )
 
 
 def read_quantities(path: Path, chosen: Mapping[str, str]) -> list[Example]:
@@ -77,7 +86,9 @@ def read_quantities(path: Path, chosen: Mapping[str, str]) -> list[Example]:
     for place, cells in whole_rows(path, QUANTITIES, chosen):
         try:
             text, span = _marked(cells)
-            examples.append(Example(text, _magnitude(cells, text[span[0] : span[1]]), "", span, *_grouping(cells)))
+            examples.append(
+                Example(text, _magnitude(cells, text[span[0] : span[1]]), "", span, *_grouping(cells))
+            )
         except ValueError as error:
             raise UserError(f"{path}, {place}: {error}") from None
     return examples

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from itertools import chain
 from typing import Any
 
 from numeracy.datamodules.base import DataModule
@@ -43,10 +42,6 @@ class Corpus(DataModule):
                 label = written if self.task == "mnp" else MAGNITUDES[magnitude(written)]
                 examples.append(Example(text, label, "", (start, end), group, date))
         return examples
-
-    def everything(self) -> list[Example]:
-        """The examples of the whole corpus, unsplit."""
-        return self.to_examples(self._limited(list(chain.from_iterable(self.rows.values()))))
 
     @cached_property
     def labels(self) -> list[str]:

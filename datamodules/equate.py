@@ -23,7 +23,9 @@ class Subset(DataModule):
     classes: ClassVar[tuple[str, ...]]
 
     def read(self) -> dict[str, list[Example]]:
-        found = locate(self.root(), self.files, rf"{self.stem}\.\w+", expected=f"{self.stem}.json or {self.stem}.jsonl")
+        found = locate(
+            self.root(), self.files, rf"{self.stem}\.\w+", expected=f"{self.stem}.json or {self.stem}.jsonl"
+        )
         return {"all": read_pairs(found["all"], self.columns, self.classes)}
 
     @cached_property
@@ -55,11 +57,16 @@ class StressTest(Subset):
     def read(self) -> dict[str, list[Example]]:
         root = self.root()
         official = [] if root.is_file() else data_files(root, self.files)
-        paths = {part: only([file for file in official if part_of(file) == part]) for part in map(part_of, official)}
+        paths = {
+            part: only([file for file in official if part_of(file) == part])
+            for part in map(part_of, official)
+        }
         parts = {str(part): read_pairs(path, self.columns, self.classes) for part, path in paths.items()}
         if "train" not in parts:
             expected = "QNLI-Stress Test_train.json (with _dev and _test) or StressTest.jsonl"
-            whole = read_pairs(locate(root, r"StressTest\.\w+", expected=expected)["all"], self.columns, self.classes)
+            whole = read_pairs(
+                locate(root, r"StressTest\.\w+", expected=expected)["all"], self.columns, self.classes
+            )
             if not parts:
                 return {"all": whole}
             held_out = Counter(example for part in parts.values() for example in part)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from numeracy.errors import UserError
+from numeracy.errors import MissingData, UserError
 from numeracy.readers import Column, Row, find_files, is_data_file, read_rows
 from numeracy.terminal import note
 
@@ -28,7 +28,9 @@ def part_of(path: Path) -> str | None:
 def only(files: list[Path]) -> Path:
     if len(files) > 1:
         listed = "".join(f"\n  {file}" for file in files[:10])
-        raise UserError(f"Several files could be the data:{listed}\nPoint data.path at one, or at its folder.")
+        raise UserError(
+            f"Several files could be the data:{listed}\nPoint data.path at one, or at its folder."
+        )
     return files[0]
 
 
@@ -48,18 +50,26 @@ def locate(root: Path, *patterns: str, expected: str) -> dict[str, Path]:
         if files := data_files(root, pattern):
             found = by_part(files)
             if "all" in found and part_of(found["all"]) and "train" in pattern:
-                raise UserError(f"{root} has {found['all'].name} but not the other splits. It should hold {expected}.")
+                raise UserError(
+                    f"{root} has {found['all'].name} but not the other splits. It should hold {expected}."
+                )
             return found
-    raise UserError(f"There is no {expected} in or under {root}. Point data.path at the folder that holds it.")
+    raise MissingData(
+        f"There is no {expected} in or under {root}. Point data.path at the folder that holds it."
+    )
 
 
-def whole_rows(path: Path, columns: Mapping[str, Column], chosen: Mapping[str, str], kind: str = "") -> Iterator[Row]:
+def whole_rows(
+    path: Path, columns: Mapping[str, Column], chosen: Mapping[str, str], kind: str = ""
+) -> Iterator[Row]:
     """`read_rows` with the user's `data.columns.*` in place of the usual names, refusing empty required cells.
 
     With `kind`, rows whose `type` column names another kind are left out, and counted.
     """
     if unused := sorted(set(chosen) - set(columns)):
-        raise UserError(f"data.columns.{unused[0]} does not apply to this dataset, which reads {', '.join(columns)}.")
+        raise UserError(
+            f"data.columns.{unused[0]} does not apply to this dataset, which reads {', '.join(columns)}."
+        )
     columns = {
         role: replace(Column((chosen[role],)) if role in chosen else column, setting=f"data.columns.{role}")
         for role, column in columns.items()

@@ -26,7 +26,8 @@ class FinNum(Corpus):
         columns = {"text": Column(("tweet", "text"))}
         return {
             part: [
-                Passage(URL.sub("", html.unescape(row.cells["text"]))) for row in whole_rows(path, columns, self.columns)
+                Passage(URL.sub("", html.unescape(row.cells["text"])))
+                for row in whole_rows(path, columns, self.columns)
             ]
             for part, path in locate(self.root(), self.files, expected=EXPECTED).items()
         }

@@ -40,7 +40,11 @@ def families(rows: Sequence[Row], keep_together: str = "none") -> np.ndarray:
 
 
 def partition(
-    rows: Sequence[Row], shares: Sequence[float], seed: int, keep_together: str = "none", by_date: bool = False
+    rows: Sequence[Row],
+    shares: Sequence[float],
+    seed: int,
+    keep_together: str = "none",
+    by_date: bool = False,
 ) -> list[list[Row]]:
     """Cut rows into parts of about these shares, none empty. By date, the last part is the latest."""
     keys, family_of, sizes = np.unique(families(rows, keep_together), return_inverse=True, return_counts=True)

@@ -5,4 +5,15 @@ from numeracy.lightning_modules.classifiers import CND, QNLI, QP, QQA, Classifie
 from numeracy.lightning_modules.knnlm import KnnLM
 from numeracy.lightning_modules.mnp import MNP, KeyEncoder
 
-__all__ = ["CND", "MNP", "QNLI", "QP", "QQA", "Classifier", "KeyEncoder", "KnnLM", "Optimisation", "TaskModule"]
+__all__ = [
+    "CND",
+    "MNP",
+    "QNLI",
+    "QP",
+    "QQA",
+    "Classifier",
+    "KeyEncoder",
+    "KnnLM",
+    "Optimisation",
+    "TaskModule",
+]

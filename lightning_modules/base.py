@@ -94,7 +94,11 @@ class TaskModule(pl.LightningModule):
 
     def _exchanging(self, gradients: bool) -> AbstractContextManager:
         strategy = self.trainer.strategy
-        return strategy.block_backward_sync() if isinstance(strategy, ParallelStrategy) and not gradients else nullcontext()
+        return (
+            strategy.block_backward_sync()
+            if isinstance(strategy, ParallelStrategy) and not gradients
+            else nullcontext()
+        )
 
     def on_before_optimizer_step(self, optimizer: Any) -> None:
         if not self.optimisation.clip:
@@ -127,16 +131,22 @@ class TaskModule(pl.LightningModule):
             split = loader.split
             rows, outputs = gather_in_order(collected[index])
             if not np.array_equal(rows, np.arange(len(split))):
-                raise RunError(f"{len(rows)} outputs for {len(split)} {split.name} examples: score whole splits only.")
+                raise RunError(
+                    f"{len(rows)} outputs for {len(split)} {split.name} examples: score whole splits only."
+                )
             self.results[split.name] = outputs
-            self.scores |= {f"{split.name}/{name}": value for name, value in self.score(split, outputs).items()}
+            self.scores |= {
+                f"{split.name}/{name}": value for name, value in self.score(split, outputs).items()
+            }
         self.log_dict({name: float(value) for name, value in self.scores.items()}, logger=False)
 
 
 def gather_in_order(parts: list[tuple[np.ndarray, Tensor]]) -> tuple[np.ndarray, np.ndarray]:
     """Every process's (rows, outputs), sorted by row."""
     mine = [(rows, outputs.cpu().numpy()) for rows, outputs in parts]
-    rows, outputs = map(np.concatenate, zip(*(part for share in distributed.gather(mine) for part in share), strict=True))
+    rows, outputs = map(
+        np.concatenate, zip(*(part for share in distributed.gather(mine) for part in share), strict=True)
+    )
     if np.isnan(outputs).any():
         raise RunError("The model's outputs are NaN, so training has diverged. Lower optim.lr.")
     order = np.argsort(rows)

@@ -9,13 +9,13 @@ import pytorch_lightning as pl
 
 from numeracy import distributed
 from numeracy.datamodules.batching import my_share
-from numeracy.datastore.read import Datastore
 from numeracy.datastore.retrieve import Retriever
 from numeracy.examples import Example, text_hashes
 from numeracy.metrics.numerals import NumeralAccuracy, hits
 from numeracy.ranking import TOP, Candidates, Mixture
 from numeracy.search import Neighbours
 
+KNN = "knn"
 BLOCK = 4096
 REACH = 4096  # characters on each side of the numeral in a saved prediction...
 NEIGHBOUR_REACH = 300  # ...and in each of its neighbours
@@ -29,7 +29,7 @@ class Queries:
     keys: Mapping[str, np.ndarray]  # context range to [N, width]
     lm: np.ndarray | None  # [N, vocabulary values] log p_LM, if the encoder has an LM head
     subsets: dict[str, np.ndarray] = field(default_factory=dict)
-    neighbours: dict[str, Neighbours] = field(default_factory=dict)  # by context range, where already known
+    neighbours: dict[str, Neighbours] = field(default_factory=dict)  # by retriever, where already known
 
     def blocks(self) -> "Blocks":
         size = min(BLOCK, -(-len(self.examples) // distributed.world_size()))
@@ -53,67 +53,85 @@ class Blocks:
 class KnnLM(pl.LightningModule):
     """Run with `trainer.test(module, queries.blocks())`; each process searches for its share of the queries.
 
-    The first retriever's context range is the kNN-LM's; the others are scored by kNN alone.
+    `retrievers["knn"]` is the kNN-LM's. Any others, with other context ranges or datastores, are scored
+    by kNN alone under their own names.
     """
 
     def __init__(
-        self, queries: Queries, retrievers: list[Retriever], vocabulary: list[str], mixture: Mixture | None = None
+        self,
+        queries: Queries,
+        retrievers: Mapping[str, Retriever],
+        vocabulary: list[str],
+        mixture: Mixture | None = None,
     ) -> None:
         super().__init__()
         self.queries, self.retrievers, self.mixture = queries, retrievers, mixture or Mixture()
-        self.datastore: Datastore = retrievers[0].datastore
-        stored, numeral_of_key = self.datastore.numerals
-        self.candidates = Candidates(vocabulary, stored)
-        self.value_of_key = self.candidates.ids(stored)[numeral_of_key]
+        stored = {name: retriever.datastore.numerals for name, retriever in retrievers.items()}
+        self.candidates = Candidates(
+            vocabulary, [numeral for numerals, _ in stored.values() for numeral in numerals]
+        )
+        self.value_of_key = {
+            name: self.candidates.ids(numerals)[of_key] for name, (numerals, of_key) in stored.items()
+        }
         self.passages = text_hashes(queries.examples)
         self.accepted = self.candidates.accepted([example.numeral for example in queries.examples])
-        counts = np.bincount(self.value_of_key)
+        counts = np.bincount(self.value_of_key[KNN])
         commonest = np.argsort(-counts, kind="stable")[: min(TOP, np.count_nonzero(counts))]
         self.frequent = np.pad(commonest, (0, TOP - len(commonest)), constant_values=-1)
-        systems = ["knn", *(["lm", "knnlm"] if queries.lm is not None else []), "frequent"]
-        systems += [f"window/{retriever.window}/knn" for retriever in retrievers if len(retrievers) > 1]
+        systems = [*retrievers, *(["lm", "knnlm"] if queries.lm is not None else []), "frequent"]
         self.accuracy = NumeralAccuracy(["", *queries.subsets], systems)
         self.scores: dict[str, float] = {}
         self.ranked: dict[str, np.ndarray] = {}  # system to [N, TOP] candidate ids
         self._mine: list[tuple[np.ndarray, dict[str, np.ndarray], dict[str, Neighbours]]] = []
 
-    def _neighbours(self, retriever: Retriever, rows: np.ndarray) -> Neighbours:
-        if known := self.queries.neighbours.get(retriever.window):
+    def _neighbours(self, name: str, rows: np.ndarray) -> Neighbours:
+        retriever = self.retrievers[name]
+        if known := self.queries.neighbours.get(name):
             return Neighbours(known.distances[rows], known.ids[rows])
-        return retriever.search(self.queries.keys[retriever.window][rows], self.mixture.k, self.passages[rows])
+        return retriever.search(
+            self.queries.keys[retriever.window][rows], self.mixture.k, self.passages[rows]
+        )
 
     def test_step(self, rows: np.ndarray, _index: int) -> None:
         if not len(rows):
             return
-        found = {retriever.window: self._neighbours(retriever, rows) for retriever in self.retrievers}
+        found = {name: self._neighbours(name, rows) for name in self.retrievers}
         ranked = {"frequent": np.broadcast_to(self.frequent, (len(rows), TOP))}
-        for window, (distances, ids) in found.items():
-            ranked[f"window/{window}/knn"] = self.candidates.rank_knn(self.value_of_key[ids], distances, self.mixture)
-        window = self.retrievers[0].window
-        ranked["knn"] = ranked[f"window/{window}/knn"]
+        for name, (distances, ids) in found.items():
+            ranked[name] = self.candidates.rank_knn(self.value_of_key[name][ids], distances, self.mixture)
         if self.queries.lm is not None:
-            lm, (distances, ids) = self.queries.lm[rows], found[window]
+            lm, (distances, ids) = self.queries.lm[rows], found[KNN]
             ranked["lm"] = self.candidates.rank_lm(lm)
-            ranked["knnlm"] = self.candidates.rank_mixed(self.value_of_key[ids], distances, lm, ranked["lm"], self.mixture)
+            ranked["knnlm"] = self.candidates.rank_mixed(
+                self.value_of_key[KNN][ids], distances, lm, ranked["lm"], self.mixture
+            )
         members = [np.ones(len(rows), bool), *(inside[rows] for inside in self.queries.subsets.values())]
         by_system = [hits(ranked[system], self.accepted[rows]) for system in self.accuracy.systems]
         self.accuracy.update(np.stack(by_system, axis=1), np.stack(members, axis=1))
-        self._mine.append((rows, {name: ranked[name] for name in ("lm", "knn", "knnlm") if name in ranked}, found))
+        self._mine.append(
+            (rows, {name: ranked[name] for name in ("lm", "knn", "knnlm") if name in ranked}, found)
+        )
 
     def on_test_epoch_end(self) -> None:
         self.scores = self.accuracy.compute()
-        self.scores["in_datastore_count"] = int(np.count_nonzero(self.retrievers[0].own_keys(self.passages)))
+        self.scores["in_datastore_count"] = int(
+            np.count_nonzero(self.retrievers[KNN].own_keys(self.passages))
+        )
         self.accuracy.reset()
-        rows, ranked, found = zip(*(part for share in distributed.gather(self._mine) for part in share), strict=True)
+        rows, ranked, found = zip(
+            *(part for share in distributed.gather(self._mine) for part in share), strict=True
+        )
         order, self._mine = np.argsort(np.concatenate(rows)), []
-        self.ranked = {system: np.concatenate([part[system] for part in ranked])[order] for system in ranked[0]}
-        for window in found[0]:
-            columns = zip(*(part[window] for part in found), strict=True)
-            self.queries.neighbours[window] = Neighbours(*(np.concatenate(column)[order] for column in columns))
+        self.ranked = {
+            system: np.concatenate([part[system] for part in ranked])[order] for system in ranked[0]
+        }
+        for name in self.retrievers:
+            columns = zip(*(part[name] for part in found), strict=True)
+            self.queries.neighbours[name] = Neighbours(*(np.concatenate(column)[order] for column in columns))
 
     def predictions(self, shown: int = 5) -> Iterator[dict[str, Any]]:
         """A line of `predictions.jsonl` for each query, with its `shown` nearest passages."""
-        distances, ids = self.queries.neighbours[self.retrievers[0].window]
+        distances, ids = self.queries.neighbours[KNN]
         shown = min(shown, self.mixture.k)
         for row, example in enumerate(self.queries.examples):
             nearest = zip(ids[row, :shown].tolist(), distances[row, :shown].tolist(), strict=True)
@@ -126,6 +144,6 @@ class KnnLM(pl.LightningModule):
             }
 
     def _explain(self, key: int, distance: float) -> dict[str, Any]:
-        example = self.datastore.example(key)
+        example = self.retrievers[KNN].datastore.example(key)
         marked = example.masked(f"[[{example.numeral}]]", NEIGHBOUR_REACH)
         return {"numeral": example.numeral, "text": marked, "distance": round(distance, 4)}

@@ -1,5 +1,10 @@
+import os
 import sys
 
+from numeracy.interruption import die_with
 from numeracy.workflows.cli import main
+from numeracy.workflows.receipts import PARENT
 
+if parent := os.environ.pop(PARENT, None):
+    die_with(int(parent))
 sys.exit(main())

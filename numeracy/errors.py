@@ -8,6 +8,10 @@ class UserError(Exception):
     """A mistake the user can fix. The message names the cause and the fix; commands exit 2."""
 
 
+class MissingData(UserError):
+    """A dataset is not where it was looked for, and could not be downloaded."""
+
+
 class RunError(Exception):
     """A run that started well and cannot go on, such as one whose loss is NaN. Commands exit 1."""
 

@@ -1,13 +1,17 @@
 """Stopping on a signal at a point where the work can be saved."""
 
+import os
 import signal
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
 
 # SIGUSR1 and SIGUSR2 are the warnings that Slurm and submitit send before a job's time ends.
-SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGINT", "SIGUSR1", "SIGUSR2") if hasattr(signal, name)]
+SIGNALS = [
+    getattr(signal, name) for name in ("SIGTERM", "SIGINT", "SIGUSR1", "SIGUSR2") if hasattr(signal, name)
+]
 
 
 class Interrupted(SystemExit):
@@ -62,3 +66,14 @@ def deferred() -> Iterator[None]:
         listener.deferring = False
     if listener.received:
         raise Interrupted(listener.received)
+
+
+def die_with(parent: int) -> None:
+    """End this process when its parent is gone. A parent that is killed cannot end its children itself."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

@@ -32,11 +32,15 @@ class RunFolder:
         """A run that has a model to start from or to score."""
         folder = cls(path)
         if not folder.record_file.is_file():
-            raise UserError(f"{path} is not a run folder: it has no run.json. Name a folder that train wrote.")
+            raise UserError(
+                f"{path} is not a run folder: it has no run.json. Name a folder that train wrote."
+            )
         record = folder.record()
         if not folder.model.is_dir():
             scored = record["config"].get("run")
-            fix = f"It scores {scored} again: name that run." if scored else "Repeat its command to finish it."
+            fix = (
+                f"It scores {scored} again: name that run." if scored else "Repeat its command to finish it."
+            )
             raise UserError(f"{path} has no trained model. {fix}")
         return folder
 
@@ -73,7 +77,9 @@ class RunFolder:
         if not self.record_file.exists():
             for path in self.path.iterdir() if self.path.exists() else []:
                 if path.name not in (LOCK, "wandb") and not path.name.startswith(ASIDE):
-                    raise UserError(f"{self.path} is not a run folder, and holds {path.name}. Give run_dir a new folder.")
+                    raise UserError(
+                        f"{self.path} is not a run folder, and holds {path.name}. Give run_dir a new folder."
+                    )
         elif not overwrite and (changes := differences(self.record()["identity"], identity)):
             listed = "".join(f"\n  {change}" for change in changes)
             raise UserError(
@@ -92,7 +98,10 @@ class RunFolder:
             write_json(self.record_file, {"format": FORMAT, **record})
         stored = self.record()
         if not (self.path / "config.yaml").exists():
-            write_text(self.path / "config.yaml", yaml.safe_dump(stored["config"], sort_keys=False, allow_unicode=True))
+            write_text(
+                self.path / "config.yaml",
+                yaml.safe_dump(stored["config"], sort_keys=False, allow_unicode=True),
+            )
         return stored
 
 

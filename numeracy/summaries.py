@@ -7,6 +7,7 @@ from typing import Any
 
 TOPS, TOLERANCES = (1, 3, 5, 10), (0, 10, 30, 50)
 SYSTEMS = {"knn": "kNN", "lm": "LM", "knnlm": "kNN+LM", "frequent": "most frequent"}
+SEARCHES = {"window": "context range", "corpus": "datastore"}
 SUBSETS = {
     "known": "known",
     "oov": "OOV",
@@ -29,18 +30,39 @@ class Table:
 
 
 def tables_of(task: str, split: str, metrics: Mapping[str, float], details: Mapping[str, Any]) -> list[Table]:
-    scores = {key.removeprefix(f"{split}/"): value for key, value in metrics.items() if key.startswith(f"{split}/")}
+    scores = {
+        key.removeprefix(f"{split}/"): value for key, value in metrics.items() if key.startswith(f"{split}/")
+    }
     if task == "mnp":
-        tables = [_numerals(split, scores), _numeral_subsets(scores), _windows(scores)]
+        tables = [
+            _numerals(split, scores),
+            _numeral_subsets(scores),
+            *(_searches(scores, kind) for kind in SEARCHES),
+        ]
     else:
         classes = _comparisons(scores) if "drop" in scores else _classes(split, scores)
         tables = [classes, _folds(scores), _confusion(details["labels"], details["confusion"][split])]
-    return [table for table in (*tables, _audit(metrics)) if table.rows]
+    return [table for table in (*tables, audit_table(metrics)) if table.rows]
+
+
+def main_score(task: str, split: str, metrics: Mapping[str, float]) -> tuple[str, float]:
+    """The name and value of the one score that the papers lead with."""
+    names = {
+        "mnp": ("knnlm/top1_err0", "knn/top1_err0"),
+        "qp": ("f1_macro",),
+        "cnd": ("t2/f1_micro", "f1_micro"),
+    }
+    key = next(f"{split}/{name}" for name in names.get(task, ("f1_micro",)) if f"{split}/{name}" in metrics)
+    return key, metrics[key]
 
 
 def _numerals(split: str, scores: Mapping[str, float]) -> Table:
     rows = [
-        [name, f"≤ {error}%" if error else "exact", *(scores[f"{system}/top{top}_err{error}"] for top in TOPS)]
+        [
+            name,
+            f"≤ {error}%" if error else "exact",
+            *(scores[f"{system}/top{top}_err{error}"] for top in TOPS),
+        ]
         for system, name in SYSTEMS.items()
         for error in TOLERANCES
         if f"{system}/top1_err0" in scores
@@ -52,25 +74,37 @@ def _numerals(split: str, scores: Mapping[str, float]) -> Table:
 def _numeral_subsets(scores: Mapping[str, float]) -> Table:
     systems = [system for system in ("knn", "lm", "knnlm") if f"{system}/top1_err0" in scores]
     rows = [
-        [name, scores[f"{subset}/count"], *(scores[f"{subset}/{s}/top1_err{error}"] for error in (0, 10) for s in systems)]
+        [
+            name,
+            scores[f"{subset}/count"],
+            *(scores[f"{subset}/{s}/top1_err{error}"] for error in (0, 10) for s in systems),
+        ]
         for subset, name in SUBSETS.items()
         if scores.get(f"{subset}/count")
     ]
-    header = ["numerals", "count", *(SYSTEMS[system] + error for error in ("", " ≤10%") for system in systems)]
+    header = [
+        "numerals",
+        "count",
+        *(SYSTEMS[system] + error for error in ("", " ≤10%") for system in systems),
+    ]
     return Table("subsets", "Top-1 accuracy by kind of numeral", header, rows)
 
 
-def _windows(scores: Mapping[str, float]) -> Table:
-    windows = dict.fromkeys(key.split("/")[1] for key in scores if key.startswith("window/"))
+def _searches(scores: Mapping[str, float], kind: str) -> Table:
+    names = dict.fromkeys(key.split("/")[1] for key in scores if key.startswith(f"{kind}/"))
     columns = [(top, error) for error in (0, 10) for top in (1, 3, 10)]
-    rows = [[window, *(scores[f"window/{window}/knn/top{t}_err{e}"] for t, e in columns)] for window in windows]
-    header = ["context range", *(f"top-{top}{' ≤ 10%' if error else ''}" for top, error in columns)]
-    return Table("windows", "kNN accuracy by context range", header, rows)
+    rows = [[name, *(scores[f"{kind}/{name}/knn/top{t}_err{e}"] for t, e in columns)] for name in names]
+    header = [SEARCHES[kind], *(f"top-{top}{' ≤10%' if error else ''}" for top, error in columns)]
+    return Table(kind, f"kNN accuracy by {SEARCHES[kind]}", header, rows)
 
 
 def _comparisons(scores: Mapping[str, float]) -> Table:
     rows = [
-        [name or "all", *(scores[f"{test}/{prefix}f1_micro"] for test in ("t1", "t2")), scores[f"{prefix}drop"]]
+        [
+            name or "all",
+            *(scores[f"{test}/{prefix}f1_micro"] for test in ("t1", "t2")),
+            scores[f"{prefix}drop"],
+        ]
         for name in ("", "equal", "smaller", "larger")
         if f"{(prefix := f'{name}/'.lstrip('/'))}drop" in scores
     ]
@@ -98,16 +132,20 @@ def _folds(scores: Mapping[str, float]) -> Table:
     count = sum(key.startswith("fold") and key.endswith("/f1_micro") for key in scores)
     patterns = {str(index): f"fold{index}/{{}}" for index in range(count)}
     patterns |= {"mean": "{}_mean", "standard deviation": "{}_std"} if count else {}
-    rows = [[name, *(scores[key.format(f1)] for f1 in ("f1_micro", "f1_macro"))] for name, key in patterns.items()]
+    rows = [
+        [name, *(scores[key.format(f1)] for f1 in ("f1_micro", "f1_macro"))] for name, key in patterns.items()
+    ]
     return Table("folds", "Folds", ["fold", "micro-F1", "macro-F1"], rows)
 
 
 def _confusion(labels: list[str], matrix: list[list[int]]) -> Table:
     rows = [[label, *counts, sum(counts)] for label, counts in zip(labels, matrix, strict=True)]
-    return Table("confusion", "Confusion matrix", ["label \\ prediction", *(f"→ {x}" for x in labels), "support"], rows)
+    return Table(
+        "confusion", "Confusion matrix", ["label \\ prediction", *(f"→ {x}" for x in labels), "support"], rows
+    )
 
 
-def _audit(metrics: Mapping[str, float]) -> Table:
+def audit_table(metrics: Mapping[str, float]) -> Table:
     rows = [
         [name, *(metrics.get(f"audit/{kind}/{key}", "") for key in ("in_evaluation", "in_test", "agreement"))]
         for kind, name in (("exact", "exactly"), ("twins", "but for numerals"))
@@ -126,4 +164,9 @@ def predictions_table(lines: Iterable[Mapping[str, Any]], limit: int) -> Table:
         return "  ".join(value) if isinstance(value, list) else str(value)
 
     kept = list(islice(lines, limit))
-    return Table("predictions", "Predictions", list(kept[0]), [[cell(value) for value in line.values()] for line in kept])
+    return Table(
+        "predictions",
+        "Predictions",
+        list(kept[0]),
+        [[cell(value) for value in line.values()] for line in kept],
+    )

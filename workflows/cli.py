@@ -2,6 +2,7 @@
 
 import errno
 import importlib
+import os
 import sys
 from collections.abc import Sequence
 
@@ -39,13 +40,20 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except RunError as error:
         return _fail(str(error), 1)
     except Interrupted as stop:
-        return _fail(f"Stopped by {stop.signal.name}. The same command goes on from here.", 128 + stop.signal)
+        code = _fail(f"Stopped by {stop.signal.name}. The same command goes on from here.", 128 + stop.signal)
+        if "SLURM_JOB_ID" in os.environ:
+            from numeracy.workflows.requeue import requeue
+
+            requeue(stop.signal)
+        return code
     except BrokenPipeError:
         return 1
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.EROFS):
             raise
-        return _fail(f"Cannot write: {error}. Make room or choose another folder, then repeat the command.", 1)
+        return _fail(
+            f"Cannot write: {error}. Make room or choose another folder, then repeat the command.", 1
+        )
     except (RuntimeError, MemoryError) as error:
         if not any(sign in str(error) for sign in ("out of memory", "can't allocate memory")):
             raise
@@ -62,7 +70,9 @@ def _dispatch(arguments: list[str]) -> int | None:
         return 0 if arguments else 2
     name, *rest = arguments
     if name not in COMMANDS:
-        raise UserError(f"Unknown command '{name}'.{did_you_mean(name, COMMANDS)} Choose from {', '.join(COMMANDS)}.")
+        raise UserError(
+            f"Unknown command '{name}'.{did_you_mean(name, COMMANDS)} Choose from {', '.join(COMMANDS)}."
+        )
     command = importlib.import_module(f"numeracy.workflows.commands.{name}")
     if not {"-h", "--help"} & set(rest):
         return command.main(rest)
@@ -76,6 +86,8 @@ def _dispatch(arguments: list[str]) -> int | None:
 
 def _fail(message: str, code: int) -> int:
     from numeracy.terminal import printable
+    from numeracy.workflows.receipts import leave_receipt
 
     print(f"{'Error: ' if code < 128 else ''}{printable(message)}", file=sys.stderr)
+    leave_receipt(error=message)
     return code

@@ -93,7 +93,9 @@ def _fresh_module(job: Job) -> tuple[Loaded, TaskModule]:
         try:
             loaded.encoder.checkpoint_gradients()
         except ValueError:
-            raise UserError(f"{config.model.label} cannot checkpoint gradients. Lower data.max_tokens instead.") from None
+            raise UserError(
+                f"{config.model.label} cannot checkpoint gradients. Lower data.max_tokens instead."
+            ) from None
     return loaded, module
 
 

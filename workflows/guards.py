@@ -24,14 +24,18 @@ def check(job: Job, request: Request) -> None:
             note(f"{config.model.label} has no masked-LM head, so {outcome}.")
     elif not job.trains:
         _check_head(job)
-    if job.scored_run and not any(key.startswith(("data", "notation", "cnd.", "preset", "experiment")) for key in request.given):
+    if job.scored_run and not any(
+        key.startswith(("data", "notation", "cnd.", "preset", "experiment")) for key in request.given
+    ):
         _check_unchanged(job)
     for part in job.folds or [job]:
         _check_unseen(part, whole_dataset=bool(job.folds) and part.source is job.source)
     (job.folds or [job])[0].data.warn_of_unseen_labels()
     start = config.run or config.init_from or job.source.name
     if config.overwrite and Path(start).resolve().is_relative_to(job.folder.path.resolve()):
-        raise UserError(f"overwrite=true would discard {start}, which this run starts from. Choose another run_dir.")
+        raise UserError(
+            f"overwrite=true would discard {start}, which this run starts from. Choose another run_dir."
+        )
 
 
 def _check_head(job: Job) -> None:
@@ -48,7 +52,11 @@ def _check_unchanged(job: Job) -> None:
     assert job.scored_run is not None
     before = job.scored_run.record()["identity"]
     for key, value in job.identity.items():
-        if key.startswith((f"{CONTENT}data", f"{CONTENT}tokens")) and "datastore" not in key and before[key] != value:
+        if (
+            key.startswith((f"{CONTENT}data", f"{CONTENT}tokens"))
+            and "datastore" not in key
+            and before[key] != value
+        ):
             raise UserError(
                 f"The {key.removeprefix(CONTENT)} changed since {job.config.run} was made. Restore what it used, "
                 "or name data.path or notation yourself to score it on the changed input."

@@ -3,16 +3,17 @@
 import copy
 import inspect
 import re
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from numeracy.configs.keys import KEYS, default_of, value_of
-from numeracy.configs.loader import Request
+from numeracy.configs.loader import Request, load
 from numeracy.configs.schema import Config
 from numeracy.datamodules import DataModule
 from numeracy.datamodules.base import SPLITS
+from numeracy.datastore.read import Datastore
 from numeracy.encoder.source import ModelSource
 from numeracy.encoder.tokenise import Tokeniser
 from numeracy.errors import UserError, did_you_mean
@@ -56,6 +57,14 @@ class Job:
         return jobs
 
     @cached_property
+    def corpora(self) -> dict[str, DataModule]:
+        """The data of `knn.compare_corpora`, read with this job's model, notation and limits."""
+        return {
+            name: self.data if config is self.config else make_data(config, self.source, self.cluster)
+            for name, config in other_corpora(self.config).items()
+        }
+
+    @cached_property
     def data_hashes(self) -> dict[str, str]:
         """Of each split's texts and answers. Under cross-validation, of all folds'."""
         if self.folds:
@@ -74,20 +83,29 @@ class Job:
         config = self.config
         unused = {"cnd": ("mnp.", "knn."), "mnp": ("cnd.",)}.get(config.task, ("cnd.", "mnp.", "knn."))
         if not self.trains:
-            unused += ("seed", "optim.", "trainer.max_", "data.batch_size", "model.dropout", "mnp.oov", "cnd.trace")
+            unused += (
+                "seed",
+                "optim.",
+                "trainer.max_",
+                "data.batch_size",
+                "model.dropout",
+                "mnp.oov",
+                "cnd.trace",
+            )
         identity = {
             key: value_of(config, key)
             for key, entry in KEYS.items()
-            if entry.metadata["results"] and not key.startswith(unused) and value_of(config, key) != default_of(key)
+            if entry.metadata["results"]
+            and not key.startswith(unused)
+            and value_of(config, key) != default_of(key)
         }
         contents = {
             "data": fingerprint(self.data_hashes),
             "tokens (from the data, notation and tokenizer)": self.tokens_hash,
             "model's weights": self.source.fingerprint,
         }
+        contents |= {f"corpus {name}": corpus.fingerprint("train") for name, corpus in self.corpora.items()}
         if config.knn.datastore:
-            from numeracy.datastore.read import Datastore
-
             contents["datastore"] = Datastore(config.knn.datastore, verify=False).fingerprint
         command = {"command": "train" if self.trains else "evaluate"}
         return command | identity | {CONTENT + name: value for name, value in contents.items()}
@@ -100,7 +118,11 @@ class Job:
     @property
     def pretraining(self) -> str:
         """`cnd` for a CN-model, ours or a released one."""
-        earlier = self.trained_on[:-1] if self.scored_run and self.scored_run.record()["trains"] else self.trained_on
+        earlier = (
+            self.trained_on[:-1]
+            if self.scored_run and self.scored_run.record()["trains"]
+            else self.trained_on
+        )
         released = self.source.notation and not self.source.card
         return "cnd" if released or "cnd:cnd" in earlier else "none"
 
@@ -109,7 +131,9 @@ class Job:
         config = self.config
         model = f"{'cn-' if self.pretraining == 'cnd' else ''}{config.model.label}"
         words = dict.fromkeys([config.task, config.data.name, model, re.split("[.:]", config.notation)[-1]])
-        name = "-".join([*words, *([] if self.trains else ["eval"]), *([f"seed{config.seed}"] if config.seed else [])])
+        name = "-".join(
+            [*words, *([] if self.trains else ["eval"]), *([f"seed{config.seed}"] if config.seed else [])]
+        )
         return re.sub(r"[^\w.-]+", "_", name)[:150]
 
     @cached_property
@@ -130,7 +154,9 @@ def prepare(request: Request, trains: bool, cluster: Cluster) -> Job:
     data = make_data(config, source, cluster)
     if not trains and source.card and source.card.task == config.task and source.card.labels:
         if unknown := sorted(set(data.labels) - set(source.card.labels)):
-            raise UserError(f"The data has the labels {unknown}, but the model can only answer {source.card.labels}.")
+            raise UserError(
+                f"The data has the labels {unknown}, but the model can only answer {source.card.labels}."
+            )
         data.labels = source.card.labels
     for section, key in ((config.data, "path"), (config, "init_from"), (config, "run")):
         if path := getattr(section, key):
@@ -142,7 +168,9 @@ def prepare(request: Request, trains: bool, cluster: Cluster) -> Job:
 def _inherit_model(config: Config, request: Request) -> None:
     earlier = RunFolder.trained(config.init_from or "").config()["model"]
     if {"model", "model.name"} & set(request.given) and config.model.name != earlier["name"]:
-        raise UserError(f"init_from brings its own model, {earlier['name']}. Drop model={config.model.label}.")
+        raise UserError(
+            f"init_from brings its own model, {earlier['name']}. Drop model={config.model.label}."
+        )
     config.model.name, config.model.revision = earlier["name"], earlier["revision"]
     config.model.label = request.given.get("model.label", earlier["label"])
 
@@ -153,7 +181,9 @@ def open_model(config: Config) -> ModelSource:
         return ModelSource(RunFolder(run).model, None, model.trust_remote_code)
     name = str(Path(model.name).expanduser()) if model.name.startswith("~") else model.name
     if RunFolder(name).record_file.is_file():
-        raise UserError(f"model.name={name} is a run folder. Write init_from={name}, or name its model/ folder.")
+        raise UserError(
+            f"model.name={name} is a run folder. Write init_from={name}, or name its model/ folder."
+        )
     return ModelSource(name, model.revision, model.trust_remote_code)
 
 
@@ -169,14 +199,18 @@ def make_data(config: Config, source: ModelSource | None, cluster: Cluster | Non
     own -= set(inspect.signature(DataModule.__init__).parameters)
     if unknown := sorted(set(data.options) - own):
         raise UserError(f"data={data.name} has no data.options.{unknown[0]}.{did_you_mean(unknown[0], own)}")
-    sizes = {name: getattr(config.cnd, name) for name in ("train", "t1", "t2") if config.task == "cnd" and name in own}
+    sizes = {
+        name: getattr(config.cnd, name)
+        for name in ("train", "t1", "t2")
+        if config.task == "cnd" and name in own
+    }
     notation = get_notation(config.notation)
     datamodule = module(
         data.path,
         task=config.task,
         notation=notation,
         batch_size=data.batch_size,
-        max_tokens=data.max_tokens or (16384 if cluster and cluster.accelerator == "cuda" else 4096),
+        max_tokens=data.max_tokens or (cluster.max_tokens if cluster else data.max_length),
         seed=data.seed,
         shuffle_seed=config.seed,
         folds=data.folds,
@@ -188,7 +222,10 @@ def make_data(config: Config, source: ModelSource | None, cluster: Cluster | Non
         **sizes | data.options,
     )
     if source is not None:
-        datamodule.tokenizer, datamodule.max_length = source.tokenizer, min(data.max_length, source.max_length)
+        datamodule.tokenizer, datamodule.max_length = (
+            source.tokenizer,
+            min(data.max_length, source.max_length),
+        )
         source.tokenizer.add_tokens(list(notation.tokens))
         if config.task in ("mnp", "qp"):
             Tokeniser(source.tokenizer, notation, datamodule.max_length).require_mask()
@@ -197,3 +234,16 @@ def make_data(config: Config, source: ModelSource | None, cluster: Cluster | Non
 
 def windows_of(config: Config) -> list[str]:
     return list(dict.fromkeys([config.knn.window, *config.knn.compare_windows]))
+
+
+def other_corpora(config: Config) -> dict[str, Config]:
+    """A config for each entry of `knn.compare_corpora`. One without a path is looked for under `data.path`."""
+    configs = {}
+    for entry in config.knn.compare_corpora if config.task == "mnp" else ():
+        name, _, path = entry.partition("=")
+        shared = {key: getattr(config.data, key) for key in ("seed", "max_length", "max_tokens", "limit")}
+        data = replace(
+            load({"task": "mnp", "data": name}).config.data, path=path or config.data.path, **shared
+        )
+        configs[name] = config if entry == config.data.name else replace(config, data=data)
+    return configs

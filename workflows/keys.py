@@ -36,9 +36,11 @@ CACHE_FORMAT = 1
 def recipe_of(job: Job, model: ModelSource, weights: bool = True) -> Recipe:
     config, depth = job.config, model.config.num_hidden_layers
     if not -depth - 1 <= config.knn.layer <= depth:
-        raise UserError(f"knn.layer={config.knn.layer}, but this model's layers go from {-depth - 1} to {depth}.")
+        raise UserError(
+            f"knn.layer={config.knn.layer}, but this model's layers go from {-depth - 1} to {depth}."
+        )
     return Recipe(
-        model=config.run or config.init_from or config.model.name,
+        model=str(Path(model.name).resolve()) if Path(model.name).is_dir() else model.name,
         notation=config.notation,
         weights=backbone_fingerprint(model) if weights else "",
         tokenizer=Tokeniser(job.data.tokenizer, job.data.notation, job.data.max_length).fingerprint,
@@ -61,7 +63,9 @@ def open_datastores(job: Job, model: ModelSource) -> Datastore:
 def content_of(split: Split) -> str:
     """A hash of all that a datastore takes from a split."""
     texts = fingerprint_texts(dict.fromkeys(example.text for example in split.examples))
-    return fingerprint(texts, split.tokens.fingerprint, fingerprint_texts(example.numeral for example in split.examples))
+    return fingerprint(
+        texts, split.tokens.fingerprint, fingerprint_texts(example.numeral for example in split.examples)
+    )
 
 
 @dataclass
@@ -89,12 +93,12 @@ class Encoding:
         batches = ScoringBatches(split, self.job.data.max_tokens, done=distributed.on_first(writer.rows.done))
         self.trainers([writer, Progress(description)]).predict(module, batches, return_predictions=False)
 
-    def build(self, split: Split, folder: Path, replace: bool) -> None:
+    def build(self, split: Split, corpus: str, folder: Path, replace: bool) -> None:
         """Add a split to the datastore in `folder`, whose lock rank 0 holds. After a kill it goes on."""
-        data = self.job.config.data
-        corpus = f"{data.name} ({split.name})" + (f" from {data.path}" if data.path else "")
         notation, precision = self.job.data.notation, self.trainers.precision
-        addition = Addition(folder, self.recipe, notation, corpus, split.examples, content_of(split), precision, replace)
+        addition = Addition(
+            folder, self.recipe, notation, corpus, split.examples, content_of(split), precision, replace
+        )
         module = KeyEncoder(self.encoder, self.recipe.layer, self.recipe.windows)
         self._predict(module, split, DatastoreWriter(addition), "Building the datastore")
 
@@ -104,7 +108,9 @@ class Encoding:
         made_by = (self.model.fingerprint, self.job.config.model.fast, self.trainers.precision)
         key = fingerprint(CACHE_FORMAT, made_by, recipe.layer, recipe.windows, content_of(split))
         folder = cache / f"queries-{key[:16]}"
-        widths = dict.fromkeys(recipe.windows, recipe.width) | ({LM: len(self.vocabulary.values)} if with_lm else {})
+        widths = dict.fromkeys(recipe.windows, recipe.width) | (
+            {LM: len(self.vocabulary.values)} if with_lm else {}
+        )
         log = RowLog(cache / f"encoding-{key[:16]}", len(split), widths)
 
         def collect() -> None:
@@ -117,7 +123,9 @@ class Encoding:
             return all(_has_rows(folder / f"{name}.npy", len(split)) for name in widths)
 
         def encode() -> None:
-            module = KeyEncoder(self.encoder, recipe.layer, recipe.windows, self.vocabulary if with_lm else None)
+            module = KeyEncoder(
+                self.encoder, recipe.layer, recipe.windows, self.vocabulary if with_lm else None
+            )
             self._predict(module, split, RowWriter(log, collect), f"Encoding the {split.name} numerals")
 
         once(cache, is_cached, encode)

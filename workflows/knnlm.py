@@ -4,12 +4,14 @@ import os
 import zipfile
 from contextlib import suppress
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from numeracy import distributed, search
 from numeracy.callbacks.progress import Progress
+from numeracy.datamodules import DataModule
 from numeracy.datastore.manifest import MANIFEST
 from numeracy.datastore.read import Datastore
 from numeracy.datastore.retrieve import Retriever
@@ -17,7 +19,7 @@ from numeracy.encoder.source import ModelSource
 from numeracy.encoder.vocabulary import NumeralVocabulary
 from numeracy.examples import text_hashes
 from numeracy.files import fingerprint, written_aside
-from numeracy.lightning_modules.knnlm import KnnLM, Queries
+from numeracy.lightning_modules.knnlm import KNN, KnnLM, Queries
 from numeracy.metrics.numerals import vocabulary_subsets
 from numeracy.ranking import Mixture
 from numeracy.terminal import note
@@ -32,53 +34,76 @@ RECALL_SAMPLE = 256
 def score_knnlm(stage: Stage) -> Outcome:
     job, knn = stage.job, stage.job.config.knn
     encoding = Encoding(job, stage.model, stage.trainers)
-    datastore = _datastore(stage, encoding)
-    retrievers = [
-        Retriever(datastore, window, knn.index == "approximate", knn.backend, knn.probes, job.cluster.device)
-        for window in encoding.recipe.windows
-    ]
-    for retriever in retrievers:
-        distributed.on_first(retriever.prepare)
+    retrievers = _retrievers(stage, encoding)
+    datastore = retrievers[KNN].datastore
     _suggest_approximate(stage, datastore, encoding.recipe.width)
     mixture = Mixture(knn.k, knn.lam, knn.temperature, knn.distance == "squared")
     metrics: dict[str, float] = {"datastore/count": datastore.count}
     for name in job.scored_splits:
         queries, cache = _queries(stage, encoding, datastore, name)
         if knn.tune and name == "val":
-            module = _score(stage, encoding, queries, cache, retrievers, replace(mixture, k=max(LARGEST_K, knn.k)))
-            distances, ids = queries.neighbours[knn.window]
-            mixture = tune(module.candidates, module.value_of_key[ids], distances, queries.lm, module.accepted, mixture)
+            widest = replace(mixture, k=max(LARGEST_K, knn.k))
+            module = _score(stage, encoding, queries, cache, {KNN: retrievers[KNN]}, widest)
+            distances, ids = queries.neighbours[KNN]
+            values = module.value_of_key[KNN][ids]
+            mixture = tune(module.candidates, values, distances, queries.lm, module.accepted, mixture)
         module = _score(stage, encoding, queries, cache, retrievers, mixture)
         metrics |= {f"{name}/{key}": value for key, value in module.scores.items()}
         if knn.index == "approximate" and name == "val":
-            metrics["datastore/recall"] = distributed.on_first(lambda q=queries: _recall(retrievers[0], q, knn.k))  # type: ignore[misc]
+            metrics["datastore/recall"] = distributed.on_first(
+                partial(_recall, retrievers[KNN], queries, mixture.k)
+            )
     metrics |= {"knn/k": mixture.k, "knn/lam": mixture.lam, "knn/temperature": mixture.temperature}
-    details = {"mixture": asdict(mixture), "datastores": [str(folder.resolve()) for folder in datastore.manifests]}
+    details = {
+        "mixture": asdict(mixture),
+        "datastores": [str(folder.resolve()) for folder in datastore.manifests],
+    }
     return Outcome(metrics, lambda: module.predictions(knn.shown), details)
 
 
-def _datastore(stage: Stage, encoding: Encoding) -> Datastore:
-    """The ones named; or the scored run's, if it is what would be built; or this run's own."""
-    job = stage.job
-    if job.config.knn.datastore:
-        return Datastore(job.config.knn.datastore, verify=False)  # verified when the job was checked
-    train = job.data.split("train")
+def _retrievers(stage: Stage, encoding: Encoding) -> dict[str, Retriever]:
+    """By the name that their scores get."""
+    job, knn = stage.job, stage.job.config.knn
+    if knn.datastore:
+        datastore = Datastore(knn.datastore, verify=False)  # verified when the job was checked
+    else:
+        datastore = _built(stage, encoding, job.data, job.config.data.name)
+    main = Retriever(
+        datastore, knn.window, knn.index == "approximate", knn.backend, knn.probes, job.cluster.device
+    )
+    retrievers = {KNN: main}
+    for window in encoding.recipe.windows if knn.compare_windows else ():
+        retrievers[f"window/{window}/{KNN}"] = replace(main, window=window)
+    for name, corpus in job.corpora.items():
+        retrievers[f"corpus/{name}/{KNN}"] = replace(main, datastore=_built(stage, encoding, corpus, name))
+    for retriever in retrievers.values():
+        distributed.on_first(retriever.prepare)
+    return retrievers
+
+
+def _built(stage: Stage, encoding: Encoding, data: DataModule, name: str) -> Datastore:
+    """The datastore of a corpus's training part: the run's own if that is it, or else one in its cache."""
+    job, train = stage.job, data.split("train")
+    recipe, content = encoding.recipe, content_of(train)
 
     def fits(folder: Path) -> bool:
         if not (folder / MANIFEST).exists():
             return False
         found = Datastore([folder])
-        same_corpus = [segment.info.content for segment in found.segments] == [content_of(train)]
-        return same_corpus and not found.mismatch(encoding.recipe, job.data.notation)
+        same_corpus = [segment.info.content for segment in found.segments] == [content]
+        return same_corpus and not found.mismatch(recipe, data.notation)
 
-    if job.scored_run and distributed.on_first(lambda: fits(job.scored_run.datastore)):  # type: ignore[union-attr]
-        return Datastore([job.scored_run.datastore], verify=False)
-    folder = stage.folder.datastore
-    if job.scored_run:  # shared by all who score this run on this corpus
-        recipe = encoding.recipe
-        key = fingerprint(recipe.weights, recipe.layer, recipe.windows, content_of(train), stage.trainers.precision)
-        folder = _cache(stage) / f"datastore-{key[:16]}"
-    once(folder, lambda: fits(folder), lambda: encoding.build(train, folder, replace=True))
+    folder = (job.scored_run or stage.folder).datastore
+    is_own = data is job.data and not job.scored_run
+    if is_own or not distributed.on_first(lambda: fits(folder)):
+        if not is_own:
+            key = fingerprint(recipe.weights, recipe.layer, recipe.windows, content, stage.trainers.precision)
+            folder = _cache(stage) / f"datastore-{key[:16]}"
+        once(
+            folder,
+            lambda: fits(folder),
+            lambda: encoding.build(train, f"{name} (train)", folder, replace=True),
+        )
     return Datastore([folder], verify=False)
 
 
@@ -99,18 +124,23 @@ def _queries(stage: Stage, encoding: Encoding, datastore: Datastore, name: str) 
 
 
 def _score(
-    stage: Stage, encoding: Encoding, queries: Queries, cache: Path, retrievers: list[Retriever], mixture: Mixture
+    stage: Stage,
+    encoding: Encoding,
+    queries: Queries,
+    cache: Path,
+    retrievers: dict[str, Retriever],
+    mixture: Mixture,
 ) -> KnnLM:
     """Neighbours are cached under the datastore's fingerprint, and serve any k up to their own."""
-    paths = {r.window: cache / f"neighbours-{_search_key(r, mixture.k)}.npz" for r in retrievers}
-    known = distributed.on_first(lambda: {window: _load(path, mixture.k) for window, path in paths.items()})
-    queries.neighbours = {window: found for window, found in known.items() if found}
+    paths = {name: cache / f"neighbours-{_search_key(r, mixture.k)}.npz" for name, r in retrievers.items()}
+    known = distributed.on_first(lambda: {name: _load(path, mixture.k) for name, path in paths.items()})
+    queries.neighbours = {name: found for name, found in known.items() if found}
     module = KnnLM(queries, retrievers, encoding.vocabulary.values, mixture)
     stage.trainers([Progress("Searching")], precision="32-true").test(module, queries.blocks(), verbose=False)
-    for window, path in paths.items() if distributed.rank() == 0 else ():
-        if not known[window]:
+    for name, path in paths.items() if distributed.rank() == 0 else ():
+        if not known[name]:
             with written_aside(path) as aside:
-                np.savez(aside, **queries.neighbours[window]._asdict())
+                np.savez(aside, **queries.neighbours[name]._asdict())
     return module
 
 
@@ -121,7 +151,11 @@ def _search_key(retriever: Retriever, k: int) -> str:
 
 
 def _load(path: Path, k: int) -> search.Neighbours | None:
-    with suppress(OSError, ValueError, EOFError, zipfile.BadZipFile), path.open("rb") as file, np.load(file) as arrays:
+    with (
+        suppress(OSError, ValueError, EOFError, zipfile.BadZipFile),
+        path.open("rb") as file,
+        np.load(file) as arrays,
+    ):
         found = search.Neighbours(**arrays)
         if found.ids.shape[1] >= k:
             return search.Neighbours(found.distances[:, :k], found.ids[:, :k])
@@ -139,4 +173,6 @@ def _suggest_approximate(stage: Stage, datastore: Datastore, width: int) -> None
     queries = sum(len(job.data.examples[name]) for name in job.scored_splits)
     seconds = search.exact_seconds(datastore.count, queries, width, job.cluster.device) / job.cluster.size
     if job.config.knn.index == "exact" and seconds > SLOW_SEARCH:
-        note(f"Exact search may take about {seconds / 60:.0f} minutes here. knn.index=approximate is much faster.")
+        note(
+            f"Exact search may take about {seconds / 60:.0f} minutes here. knn.index=approximate is much faster."
+        )

@@ -3,8 +3,6 @@
 import os
 import subprocess
 import sys
-import threading
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
@@ -15,9 +13,9 @@ from numeracy import distributed
 from numeracy.configs.schema import TrainerConfig
 from numeracy.errors import RunError, UserError
 from numeracy.hardware import cpu_count, fastest_dtype
-from numeracy.interruption import Interrupted, deferred, listener
+from numeracy.interruption import Interrupted, deferred, die_with, listener
+from numeracy.workflows.receipts import PARENT, RELAUNCHED
 
-RELAUNCHED = "NUMERACY_RELAUNCHED"
 PRECISIONS = {torch.float32: "32-true", torch.bfloat16: "bf16-mixed", torch.float16: "16-mixed"}
 SHUTDOWN_SECONDS = 120
 
@@ -43,6 +41,10 @@ class Cluster:
             return torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)) if self.launched else 0)
         return torch.device(self.accelerator)
 
+    @property
+    def max_tokens(self) -> int:
+        return 16384 if self.accelerator == "cuda" else 4096
+
     def precision(self, setting: str) -> str:
         if setting == "16-mixed" and self.accelerator == "cpu":
             raise UserError("trainer.precision=16-mixed needs a GPU. On a CPU use bf16-mixed or 32-true.")
@@ -51,20 +53,26 @@ class Cluster:
     def connect(self, timeout_minutes: float) -> None:
         if self.size == 1 or torch.distributed.is_initialized():
             return
-        if "TORCHELASTIC_RUN_ID" in os.environ:
-            _die_with(os.getppid())
+        if "TORCHELASTIC_RUN_ID" in os.environ and RELAUNCHED not in os.environ:
+            die_with(os.getppid())
         if self.accelerator == "cuda":
             torch.cuda.set_device(self.device)
-        distributed.connect("nccl" if self.accelerator == "cuda" else "gloo", timedelta(minutes=timeout_minutes))
+        distributed.connect(
+            "nccl" if self.accelerator == "cuda" else "gloo", timedelta(minutes=timeout_minutes)
+        )
 
 
 def find_cluster(config: TrainerConfig) -> Cluster:
     accelerator = {"gpu": "cuda", "auto": "cuda" if torch.cuda.is_available() else "cpu"}.get(
         config.accelerator, config.accelerator
     )
-    available = {"cuda": torch.cuda.device_count, "mps": torch.mps.device_count, "cpu": cpu_count}[accelerator]()
+    available = {"cuda": torch.cuda.device_count, "mps": torch.mps.device_count, "cpu": cpu_count}[
+        accelerator
+    ]()
     if not available:
-        raise UserError(f"trainer.accelerator={config.accelerator}, but torch finds no such device here. Use cpu.")
+        raise UserError(
+            f"trainer.accelerator={config.accelerator}, but torch finds no such device here. Use cpu."
+        )
     _adopt_slurm()
     launched = "RANK" in os.environ and "WORLD_SIZE" in os.environ
     world = int(os.environ["WORLD_SIZE"]) if launched else 1
@@ -78,11 +86,15 @@ def find_cluster(config: TrainerConfig) -> Cluster:
             f"trainer.num_nodes={nodes} ask for {devices * nodes}. Make them agree, or leave both settings out."
         )
     if world == 1 and nodes > 1:
-        raise UserError(f"trainer.num_nodes={nodes} needs a launcher on each node: torchrun, srun or launcher=slurm.")
+        raise UserError(
+            f"trainer.num_nodes={nodes} needs a launcher on each node: torchrun, srun or launcher=slurm."
+        )
     # A launcher may pin each of its processes to one core, so its count of them is trusted.
     if devices > available and not (world > 1 and accelerator == "cpu"):
         kind = "CPU cores" if accelerator == "cpu" else "GPUs"
-        raise UserError(f"trainer.devices={devices}, but this machine offers {available} {kind}. Ask for fewer.")
+        raise UserError(
+            f"trainer.devices={devices}, but this machine offers {available} {kind}. Ask for fewer."
+        )
     return Cluster(accelerator, devices, nodes, launched=world > 1)
 
 
@@ -96,28 +108,19 @@ def _adopt_slurm() -> None:
 
     slurm, nodes = SLURMEnvironment(auto_requeue=False), int(env.get("SLURM_STEP_NUM_NODES", 1))
     if tasks % nodes:
-        raise UserError(f"Slurm started {tasks} tasks on {nodes} nodes. Give each node as many: --ntasks-per-node.")
+        raise UserError(
+            f"Slurm started {tasks} tasks on {nodes} nodes. Give each node as many: --ntasks-per-node."
+        )
     env.update(RANK=env["SLURM_PROCID"], LOCAL_RANK=env["SLURM_LOCALID"], GROUP_RANK=env["SLURM_NODEID"])
     env.update(WORLD_SIZE=str(tasks), LOCAL_WORLD_SIZE=str(tasks // nodes))
     env.setdefault("MASTER_ADDR", "127.0.0.1" if nodes == 1 else slurm.main_address)
     env.setdefault("MASTER_PORT", str(slurm.main_port))
 
 
-def _die_with(parent: int) -> None:
-    """torchrun cannot end its processes if it is killed itself, so they watch it."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
-
-
 def relaunch(cluster: Cluster, arguments: Sequence[str]) -> None:
     """Run `numeracy ARGUMENTS` once for each device, under torchrun, and wait for it."""
     threads = max(cpu_count() // cluster.devices, 1)
-    environment = {"OMP_NUM_THREADS": str(threads), **os.environ, RELAUNCHED: str(os.getpid())}
+    environment = {"OMP_NUM_THREADS": str(threads), **os.environ, RELAUNCHED: "1", PARENT: str(os.getpid())}
     command = [sys.executable, "-m", __name__, str(cluster.devices), *arguments]
     with deferred(), subprocess.Popen(command, env=environment, start_new_session=True) as agent:
         while True:
@@ -132,7 +135,9 @@ def relaunch(cluster: Cluster, arguments: Sequence[str]) -> None:
     if code > 128:
         raise Interrupted(code - 128)
     if code:
-        raise (UserError if code == 2 else RunError)(f"One of the {cluster.devices} processes failed; see above.")
+        raise (UserError if code == 2 else RunError)(
+            f"One of the {cluster.devices} processes failed; see above."
+        )
 
 
 def _agent(devices: str, *arguments: str) -> int:
@@ -143,7 +148,8 @@ def _agent(devices: str, *arguments: str) -> int:
     from torch.distributed.elastic.multiprocessing.api import SignalException
     from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
 
-    _die_with(int(os.environ[RELAUNCHED]))
+    die_with(int(os.environ[PARENT]))
+    os.environ[PARENT] = str(os.getpid())
     logging.disable(logging.ERROR)
     options = ["--standalone", "--local-addr=127.0.0.1", f"--nproc-per-node={devices}", "-m", "numeracy"]
     os.environ.setdefault("TORCH_ELASTIC_SHUTDOWN_TIMEOUT", str(SHUTDOWN_SECONDS))

@@ -1,6 +1,7 @@
 """What a run records of where it came from."""
 
 import json
+import os
 import platform
 import subprocess
 import uuid
@@ -15,7 +16,16 @@ import numeracy
 from numeracy import hardware
 from numeracy.workflows.job import Job
 
-PACKAGES = ("torch", "pytorch-lightning", "transformers", "tokenizers", "faiss-cpu", "faiss-gpu", "numpy", "wandb")
+PACKAGES = (
+    "torch",
+    "pytorch-lightning",
+    "transformers",
+    "tokenizers",
+    "faiss-cpu",
+    "faiss-gpu",
+    "numpy",
+    "wandb",
+)
 
 
 def record_of(job: Job) -> dict[str, Any]:
@@ -30,9 +40,11 @@ def record_of(job: Job) -> dict[str, Any]:
         "precision": job.cluster.precision(job.config.trainer.precision),
         "started": datetime.now(UTC).isoformat(timespec="seconds"),
         "wandb_id": uuid.uuid4().hex[:16],
+        "slurm_job": os.environ.get("SLURM_JOB_ID"),
         "versions": _versions(),
         "commit": _commit(),
-        "hardware": hardware.describe() | {"accelerator": job.cluster.accelerator, "processes": job.cluster.size},
+        "hardware": hardware.describe()
+        | {"accelerator": job.cluster.accelerator, "processes": job.cluster.size},
         "data_hashes": job.data_hashes,
         "identity": job.identity,
         "config": asdict(job.config),
@@ -53,7 +65,9 @@ def _commit() -> str | None:
     with suppress(OSError, subprocess.SubprocessError, metadata.PackageNotFoundError, KeyError):
         if (checkout / ".git").exists():
             command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
-            return subprocess.run(command, cwd=checkout, capture_output=True, text=True, check=True).stdout.strip()
+            return subprocess.run(
+                command, cwd=checkout, capture_output=True, text=True, check=True
+            ).stdout.strip()
         origin = metadata.distribution("numeracy").read_text("direct_url.json") or "{}"
         return json.loads(origin)["vcs_info"]["commit_id"]
     return None

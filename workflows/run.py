@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 from numeracy import distributed
-from numeracy.configs.loader import Request, load
+from numeracy.configs.loader import Request, as_arguments, load
 from numeracy.files import write_json, write_json_lines
 from numeracy.locks import locked
 from numeracy.runs import RunFolder
@@ -15,10 +15,12 @@ from numeracy.workflows.classify import score_classifier
 from numeracy.workflows.fit import fit, keep_pretrained
 from numeracy.workflows.job import Job, prepare
 from numeracy.workflows.knnlm import score_knnlm
-from numeracy.workflows.launch import RELAUNCHED, find_cluster, relaunch
+from numeracy.workflows.launch import find_cluster, relaunch
 from numeracy.workflows.outcome import Outcome, Stage, facts_of
 from numeracy.workflows.pretrain import pretraining_settings
 from numeracy.workflows.provenance import record_of
+from numeracy.workflows.receipts import RELAUNCHED, leave_receipt
+from numeracy.workflows.requeue import is_requeued_job_of
 from numeracy.workflows.tables import show
 from numeracy.workflows.tracking import tracking
 from numeracy.workflows.trainers import Trainers, quieten
@@ -32,17 +34,18 @@ def execute(request: Request, command: str, display: bool = True) -> RunFolder:
     if request.config.pretrain == "cnd":
         request = _after_pretraining(request, command)
     job = checked_job(request, command)
-    folder, overwrite = job.folder, job.config.overwrite
-    if distributed.on_first(lambda: folder.finished and not overwrite):
+    folder = job.folder
+    if skipped := distributed.on_first(lambda: folder.finished and not job.config.overwrite):
         note(f"{folder.path} is finished already. Pass overwrite=true to run it again.")
     elif cluster.needs_launch:
         with locked(folder.path):
             pass  # a second job on this folder is refused here, not after the launch
-        relaunch(cluster, [command, *(f"{key}={value}" for key, value in request.given.items())])
+        relaunch(cluster, [command, *as_arguments(request.given)])
     else:
         _run(job, folder)
     if display and is_first_process() and RELAUNCHED not in os.environ:
         show(folder)
+        leave_receipt(folder=str(folder.path), skipped=skipped)
     return folder
 
 
@@ -52,6 +55,8 @@ def checked_job(request: Request, command: str) -> Job:
     with muted(RELAUNCHED in os.environ):  # the launching process has said all this
         job = prepare(request, command == "train", cluster)
         guards.check(job, request)
+    if job.config.overwrite and distributed.on_first(lambda: is_requeued_job_of(job.folder)):
+        job.config.overwrite = False  # it has overwritten the folder once, and now resumes
     distributed.on_first(lambda: job.folder.check(job.identity, job.config.overwrite))
     return job
 
@@ -77,7 +82,9 @@ def _run(job: Job, folder: RunFolder, fold_of: Stage | None = None) -> None:
         if (record := distributed.on_first(begin)) is None:
             return
         if not fold_of:
-            note(f"Run folder: {folder.path} ({record['precision']}, {job.cluster.size} × {job.cluster.accelerator})")
+            note(
+                f"Run folder: {folder.path} ({record['precision']}, {job.cluster.size} × {job.cluster.accelerator})"
+            )
         label = f"Fold {int(folder.path.name) + 1} of {len(fold_of.job.folds)}" if fold_of else ""
         stage = Stage(job, folder, record, Trainers(job.cluster, record["precision"]), label, fold_of)
         for index, fold in enumerate(job.folds):

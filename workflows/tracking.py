@@ -36,7 +36,9 @@ class Tracker(Logger):
         try:
             yield
         except Exception as error:
-            warn(f"W&B failed ({type(error).__name__}), so the run goes on without it. Its folder has all results.")
+            warn(
+                f"W&B failed ({type(error).__name__}), so the run goes on without it. Its folder has all results."
+            )
             self.close(failed=True)
 
     def log_hyperparams(self, *_: Any, **__: Any) -> None:
@@ -67,7 +69,9 @@ class Tracker(Logger):
             self.run.log({**metrics, **logged})
             for kind, path in (("model", folder.model), ("datastore", folder.datastore)):
                 if self.artifacts and path.is_dir():
-                    artifact = wandb.Artifact(artifact_name(kind, folder), kind, metadata=folder.record()["identity"])
+                    artifact = wandb.Artifact(
+                        artifact_name(kind, folder), kind, metadata=folder.record()["identity"]
+                    )
                     artifact.add_dir(str(path))
                     self.run.log_artifact(artifact)
 
@@ -112,7 +116,9 @@ def tracking(stage: Stage) -> Iterator[Tracker]:
             except Exception:
                 if mode == "offline":
                     raise
-                warn("W&B's server does not answer, so this run is logged offline. Upload it with `wandb sync`.")
+                warn(
+                    "W&B's server does not answer, so this run is logged offline. Upload it with `wandb sync`."
+                )
                 import wandb
 
                 wandb.teardown()
@@ -153,8 +159,11 @@ def _start(stage: Stage, mode: Any) -> Any:
         group=config.wandb.group or re.sub(r"-seed\d+$", "", record["name"])[:128],
         job_type="fold" if stage.fold_of else "train" if stage.job.trains else "evaluate",
         tags=[*tags, *config.wandb.tags],
-        config=record["config"] | {"facets": facets, "precision": record["precision"], "lineage": _lineage(record)},
-        settings=wandb.Settings(silent=True, console="off", init_timeout=PATIENCE, finish_timeout=4 * PATIENCE),
+        config=record["config"]
+        | {"facets": facets, "precision": record["precision"], "lineage": _lineage(record)},
+        settings=wandb.Settings(
+            silent=True, console="off", init_timeout=PATIENCE, finish_timeout=4 * PATIENCE
+        ),
     )
     run.define_metric("*", step_metric="trainer/global_step", step_sync=False)
     parent = config.run or config.init_from

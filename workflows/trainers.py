@@ -29,9 +29,13 @@ class Trainers:
     cluster: Cluster
     precision: str
 
-    def __call__(self, callbacks: Sequence[pl.Callback], find_unused: bool = False, **options: Any) -> pl.Trainer:
+    def __call__(
+        self, callbacks: Sequence[pl.Callback], find_unused: bool = False, **options: Any
+    ) -> pl.Trainer:
         several = self.cluster.size > 1
-        strategy = DDPStrategy(find_unused_parameters=find_unused, gradient_as_bucket_view=True, broadcast_buffers=False)
+        strategy = DDPStrategy(
+            find_unused_parameters=find_unused, gradient_as_bucket_view=True, broadcast_buffers=False
+        )
         return pl.Trainer(
             accelerator=self.cluster.accelerator,
             devices=self.cluster.devices,

@@ -45,7 +45,10 @@ class Retriever:
             search.open_approximate(segment.keys(self.window), self._approximate_path(segment), self.probes)
             if self.approximate
             else search.open_exact(
-                segment.keys(self.window), segment.flat_index(self.window), self.backend, torch.device(self.device)
+                segment.keys(self.window),
+                segment.flat_index(self.window),
+                self.backend,
+                torch.device(self.device),
             )
             for segment in self.datastore.segments
         ]
@@ -64,7 +67,9 @@ class Retriever:
         if passages is None:
             parts = [index.search(queries, k) for index in self._indexes]
             return search.merge(parts, self.datastore.offsets, k)
-        found = Neighbours(np.full((len(queries), k), np.inf, np.float32), np.full((len(queries), k), -1, np.int64))
+        found = Neighbours(
+            np.full((len(queries), k), np.inf, np.float32), np.full((len(queries), k), -1, np.int64)
+        )
         # Ask for enough spare neighbours, rounded up to a power of two so that few searches are needed.
         own = self.own_keys(passages)
         spare = np.where(own, 2 ** np.ceil(np.log2(np.maximum(own, 1))), 0).astype(np.int64)

@@ -9,7 +9,14 @@ import numpy as np
 import pyarrow as pa
 
 from numeracy.arrays import RowLog
-from numeracy.datastore.manifest import MANIFEST, Manifest, Recipe, Segment, describe_files, reframed_fingerprint
+from numeracy.datastore.manifest import (
+    MANIFEST,
+    Manifest,
+    Recipe,
+    Segment,
+    describe_files,
+    reframed_fingerprint,
+)
 from numeracy.errors import UserError
 from numeracy.examples import Example, Passage, text_hashes
 from numeracy.files import ASIDE, fingerprint, remove, written_aside
@@ -54,13 +61,22 @@ class Addition:
             files = describe_files(aside)
         reframed = reframed_fingerprint(passages, self.notation)
         segment = Segment(
-            name, self.corpus, self.content, reframed, len(self.examples), len(passages), self.precision, files
+            name,
+            self.corpus,
+            self.content,
+            reframed,
+            len(self.examples),
+            len(passages),
+            self.precision,
+            files,
         )
         keep = not self.replace and (self.folder / MANIFEST).exists()
         manifest = Manifest(self.recipe, [*(Manifest.load(self.folder).segments if keep else []), segment])
         manifest.save(self.folder)
         for path in self.folder.iterdir():
-            if path.name.startswith((SEGMENT, BUILDING, ASIDE)) and path.name not in {s.folder for s in manifest.segments}:
+            if path.name.startswith((SEGMENT, BUILDING, ASIDE)) and path.name not in {
+                s.folder for s in manifest.segments
+            }:
                 remove(path)
 
     def _write_tables(self, folder: Path, passages: list[str]) -> None:
@@ -89,4 +105,6 @@ def check_writable(folder: Path) -> None:
         raise UserError(f"{folder} is a file. A datastore needs a folder of its own.")
     for path in folder.iterdir() if folder.exists() else []:
         if path.name not in (MANIFEST, LOCK) and not path.name.startswith((SEGMENT, BUILDING, ASIDE)):
-            raise UserError(f"{folder} holds other files, such as {path.name}. A datastore needs a folder of its own.")
+            raise UserError(
+                f"{folder} holds other files, such as {path.name}. A datastore needs a folder of its own."
+            )

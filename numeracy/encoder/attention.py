@@ -69,7 +69,9 @@ class Layout:
             queries = self._split(q, heads)
         outputs = [
             _attention(*tensors, group.bias, p).transpose(1, 2).reshape(-1, q.shape[1])
-            for group, *tensors in zip(self.groups, queries, self._split(k, heads), self._split(v, heads), strict=True)
+            for group, *tensors in zip(
+                self.groups, queries, self._split(k, heads), self._split(v, heads), strict=True
+            )
         ]
         joined = torch.cat(outputs) if len(outputs) > 1 else outputs[0]
         return joined.index_select(0, self.kept) if self.padded and not one_query else joined

@@ -61,14 +61,20 @@ class PackedEncoder(Encoder):
                 head = self.model.lm_head
                 x = head.layer_norm(F.gelu(head.dense(x)))
             weight, bias = head.decoder.weight, head.decoder.bias
-            logits = F.linear(x, weight, bias) if token_ids is None else F.linear(x, weight[token_ids], bias[token_ids])
+            logits = (
+                F.linear(x, weight, bias)
+                if token_ids is None
+                else F.linear(x, weight[token_ids], bias[token_ids])
+            )
         return logits, None if layer is None else states
 
     def states(self, batch: Batch, layer: int) -> Tensor:
         return self._run(self._embed(batch), Layout(batch.lengths, batch.ids.device), range(layer))
 
     def at_mask(self, batch: Batch, layer: int) -> Tensor:
-        return self._finish(self._embed(batch), Layout(batch.lengths, batch.ids.device), range(layer), batch.read)
+        return self._finish(
+            self._embed(batch), Layout(batch.lengths, batch.ids.device), range(layer), batch.read
+        )
 
     def _embed(self, batch: Batch) -> Tensor:
         tables = self.model.base_model.embeddings
@@ -101,7 +107,9 @@ class PackedEncoder(Encoder):
             x, low = x[read], low[read]
         p = attention.dropout.p if self.training else 0.0
         heads = self.model.config.num_attention_heads
-        context = layout.attend(self._linear(attention.query, low), k, v, heads, p, one_query=read is not None)
+        context = layout.attend(
+            self._linear(attention.query, low), k, v, heads, p, one_query=read is not None
+        )
         x = mixed.LayerNorm(x + self._drop(self._linear(mixed.dense, context), mixed.dropout))
         wide = self._linear(layer.intermediate.dense, x.to(dtype), gelu=True)
         return output.LayerNorm(x + self._drop(self._linear(output.dense, wide), output.dropout))
@@ -115,14 +123,20 @@ class PackedEncoder(Encoder):
         else:
             weight, bias = self._prepare(linear, x.dtype)
             if weight.is_mkldnn:
-                return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "gelu" if gelu else "none", [], "none")
+                return torch.ops.mkldnn._linear_pointwise(
+                    x, weight, bias, "gelu" if gelu else "none", [], "none"
+                )
             y = F.linear(x, weight, bias)
         return F.gelu(y) if gelu else y
 
     def _prepare(self, linear: nn.Linear, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
         """Cast the weights, and on the CPU lay them out for oneDNN, once for all batches."""
         weight, bias = linear.weight, linear.bias
-        stamp = (dtype, weight.data_ptr(), *(0 if part.is_inference() else part._version for part in (weight, bias)))
+        stamp = (
+            dtype,
+            weight.data_ptr(),
+            *(0 if part.is_inference() else part._version for part in (weight, bias)),
+        )
         if linear not in self._prepared or self._prepared[linear][0] != stamp:
             laid_out = weight.detach().to(dtype)
             if weight.device.type == "cpu" and _onednn_multiplies(dtype):
@@ -132,6 +146,10 @@ class PackedEncoder(Encoder):
 
 
 def _onednn_multiplies(dtype: torch.dtype) -> bool:
-    if not torch.backends.mkldnn.is_available() or not torch.backends.cpu.get_cpu_capability().startswith("AVX"):
+    if not torch.backends.mkldnn.is_available() or not torch.backends.cpu.get_cpu_capability().startswith(
+        "AVX"
+    ):
         return False
-    return dtype == torch.float32 or (dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported())
+    return dtype == torch.float32 or (
+        dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    )

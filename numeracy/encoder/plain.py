@@ -28,7 +28,8 @@ class Encoder(nn.Module):
         """Recompute each layer's activations in the backward pass, to save memory."""
         self.recomputes = True
         if type(self) is Encoder:
-            self.model.gradient_checkpointing_enable({"use_reentrant": False})
+            renamed = getattr(self.model, "activation_checkpointing_enable", None)  # in later transformers
+            (renamed or self.model.gradient_checkpointing_enable)({"use_reentrant": False})
 
     def classify(self, batch: Batch) -> Tensor:
         """[B, classes] logits."""
@@ -59,7 +60,11 @@ class Encoder(nn.Module):
         layer %= self.depth + 1
         if token_ids is None and list(windows) == [MASK]:
             return {MASK: self.at_mask(batch, layer).float()}, None
-        logits, states = (None, self.states(batch, layer)) if token_ids is None else self.fill_mask(batch, token_ids, layer)
+        logits, states = (
+            (None, self.states(batch, layer))
+            if token_ids is None
+            else self.fill_mask(batch, token_ids, layer)
+        )
         assert states is not None
         return {window: pool(states, batch, window) for window in windows}, logits
 

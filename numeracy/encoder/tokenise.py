@@ -95,7 +95,9 @@ class Tokeniser:
                 pushed = np.zeros_like(cut)
                 if cut.any() and not isinstance(self.notation, Original):
                     too_long = [chunk[index] for index in np.flatnonzero(cut)]
-                    pushed[cut] = [not row.cut for row in encode(list(self._sides(too_long, Original())), False)]
+                    pushed[cut] = [
+                        not row.cut for row in encode(list(self._sides(too_long, Original())), False)
+                    ]
                 parts.append(
                     Tokens(
                         ids=np.fromiter(chain.from_iterable(row.ids for row in rows), np.int32),
@@ -125,8 +127,12 @@ class Tokeniser:
     def _cut(self, text: str, pair: str) -> Encoding:
         """Shorten the longer segment first."""
         room = self.max_length - self.backend.num_special_tokens_to_add(bool(pair))
-        kept = _share(room, *(len(self.backend.encode(side, add_special_tokens=False)) for side in (text, pair)))
-        first, second = (self._first_tokens(side, count) for side, count in zip((text, pair), kept, strict=True))
+        kept = _share(
+            room, *(len(self.backend.encode(side, add_special_tokens=False)) for side in (text, pair))
+        )
+        first, second = (
+            self._first_tokens(side, count) for side, count in zip((text, pair), kept, strict=True)
+        )
         return self.backend.post_process(first, second if pair else None)
 
     def _first_tokens(self, text: str, count: int) -> Encoding:

@@ -45,14 +45,20 @@ def load_masked_lm(source: ModelSource, fast: bool = True, dropout: float | None
 
 
 def load_classifier(
-    source: ModelSource, labels: list[str], new_head: bool = True, fast: bool = True, dropout: float | None = None
+    source: ModelSource,
+    labels: list[str],
+    new_head: bool = True,
+    fast: bool = True,
+    dropout: float | None = None,
 ) -> Loaded:
     """The model with a classifier for `labels`. Its LM head is carried along, out of training's reach."""
     names = {"id2label": dict(enumerate(labels)), "label2id": {label: i for i, label in enumerate(labels)}}
     model, missing = _load(source, transformers.AutoModelForSequenceClassification, dropout, **names)
     if not new_head:
         if missing:
-            raise UserError(f"The model '{source.name}' has no trained classifier to score with. Train one first.")
+            raise UserError(
+                f"The model '{source.name}' has no trained classifier to score with. Train one first."
+            )
         return Loaded(_encoder(model, fast), source, has_lm_head=False)
     carried = _lm_head(source)
     for name, parameter in model.named_parameters():
@@ -101,7 +107,13 @@ def _load(source: ModelSource, auto: Any, dropout: float | None, **settings: Any
     config = source.load(transformers.AutoConfig)
     config.update(settings)
     if dropout is not None:
-        config.update({name: dropout for name, value in vars(config).items() if "dropout" in name and isinstance(value, float)})
+        config.update(
+            {
+                name: dropout
+                for name, value in vars(config).items()
+                if "dropout" in name and isinstance(value, float)
+            }
+        )
     model, report = source.load(
         auto, config=config, dtype=torch.float32, output_loading_info=True, ignore_mismatched_sizes=True
     )

@@ -57,4 +57,7 @@ def class_scores(
 
 
 def _f1s(matrix: np.ndarray, prefix: str = "") -> dict[str, float]:
-    return {f"{prefix}f1_micro": float(matrix.trace() / matrix.sum()), f"{prefix}f1_macro": float(f1_macro(matrix))}
+    return {
+        f"{prefix}f1_micro": float(matrix.trace() / matrix.sum()),
+        f"{prefix}f1_macro": float(f1_macro(matrix)),
+    }

@@ -1,4 +1,4 @@
-from numeracy.configs.loader import load, parse
+from numeracy.workflows.sweep import run_or_sweep
 
 USAGE = """Usage: python evaluate.py run=RUN | task=mnp [key=value ...]     (or: numeracy evaluate ...)
 
@@ -10,8 +10,5 @@ Scores a finished run again, in a folder of its own, or scores a pretrained mode
 """
 
 
-def main(arguments: list[str]) -> None:
-    request = load(parse(arguments), "evaluate")
-    from numeracy.workflows.run import execute
-
-    execute(request, "evaluate")
+def main(arguments: list[str]) -> int:
+    return run_or_sweep("evaluate", arguments)

@@ -1,4 +1,4 @@
-from numeracy.configs.loader import load, parse
+from numeracy.workflows.sweep import run_or_sweep
 
 USAGE = """Usage: python train.py task=TASK [group=option ...] [key=value ...]     (or: numeracy train ...)
 
@@ -7,11 +7,11 @@ Trains a model, then scores it. The same command again resumes the run or, if it
   python train.py task=cnd preset=quick
   python train.py task=mnp data=text data.path=my.csv
   python train.py task=qnli data=newsnli init_from=runs/NAME
+  python train.py -m task=cnd model=bert,roberta notation=original,digit,scientific
+
+-m runs the grid of all comma lists, and --dry-run lists its jobs.
 """
 
 
-def main(arguments: list[str]) -> None:
-    request = load(parse(arguments), "train")
-    from numeracy.workflows.run import execute
-
-    execute(request, "train")
+def main(arguments: list[str]) -> int:
+    return run_or_sweep("train", arguments)

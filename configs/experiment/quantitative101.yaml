@@ -1,0 +1,5 @@
+# The eight columns of Quantitative 101, for one model and notation.
+sweep:
+  - {task: qp, data: [comment, headline]}
+  - {task: qnli, data: [rte_quant, awpnli, newsnli, redditnli, stress]}
+  - {task: qqa, data: qqa}

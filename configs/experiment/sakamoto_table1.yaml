@@ -1,0 +1,5 @@
+# Sakamoto and Aizawa, Table 1: statistics of the four corpora. Tables 1 and 2 are printed together.
+defaults: {task: mnp}
+sweep:
+  command: data
+  data: [headline, acl, finnum, drop]

@@ -1,0 +1,61 @@
+"""From comma lists, and an experiment's `sweep`, to the settings of each job."""
+
+import re
+from collections.abc import Mapping
+from itertools import product
+
+from numeracy.configs.groups import read_content, read_option
+from numeracy.errors import UserError
+
+_COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^\[]*\])")
+Job = tuple[str, dict[str, str]]  # the command, and its key=value settings
+
+
+def is_grid(given: Mapping[str, str]) -> bool:
+    """Whether the experiment brings a sweep of its own."""
+    return "experiment" in given and "sweep" in read_content("experiment", given["experiment"])
+
+
+def jobs_of(command: str, given: Mapping[str, str], lists: bool) -> list[Job]:
+    """With `lists`, comma lists on the command line are axes. A key given there replaces an experiment's axis."""
+    axes = {key: _COMMA_OUTSIDE_BRACKETS.split(value) if lists else [value] for key, value in given.items()}
+    jobs: list[Job] = []
+    for point in _points(axes):
+        for grid in _grids(point):
+            for own in _points({key: values for key, values in grid.items() if not _is_chosen(key, point)}):
+                job = (own.pop("command", command), own | point)
+                jobs += [] if job in jobs else [job]
+    return jobs
+
+
+def _points(axes: Mapping[str, list[str]]) -> list[dict[str, str]]:
+    return [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
+
+
+def _is_chosen(key: str, point: Mapping[str, str]) -> bool:
+    """A preset that picks a model, or sets the epochs, also replaces the experiment's."""
+    preset = read_option("preset", point["preset"], None) if "preset" in point else None
+    return (
+        key in point or f"{key}.name" in point or bool(preset and key in {*preset.defaults, *preset.settings})
+    )
+
+
+def _grids(point: Mapping[str, str]) -> list[dict[str, list[str]]]:
+    if not is_grid(point):
+        return [{}]
+    sweep = read_content("experiment", point["experiment"])["sweep"]
+    grids = sweep if isinstance(sweep, list) else [sweep]
+    if not all(isinstance(grid, dict) for grid in grids):
+        raise UserError(
+            f"The sweep of {point['experiment']} should be `key: [values]` lines, or a list of such grids."
+        )
+    listed = [
+        {key: value if isinstance(value, list) else [value] for key, value in grid.items()} for grid in grids
+    ]
+    # Naming a task or a dataset picks the grids that have it.
+    chosen = [
+        g
+        for g in listed
+        if all(point[key] in g[key] for key in ("task", "data") if key in g and key in point)
+    ]
+    return chosen or listed

@@ -1,0 +1,2 @@
+# A sweep's jobs side by side, each on trainer.devices of this machine's GPUs.
+launcher: {kind: gpus}

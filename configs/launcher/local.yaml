@@ -1,0 +1,2 @@
+# One job after another, on this machine.
+launcher: {kind: local}

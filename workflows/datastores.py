@@ -1,0 +1,103 @@
+"""Datastores in their own right: build one, add a corpus to it, describe it."""
+
+import os
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+
+from numeracy import distributed
+from numeracy.configs.loader import Request
+from numeracy.datamodules.batching import Split
+from numeracy.datastore.manifest import MANIFEST, Manifest
+from numeracy.datastore.read import Datastore
+from numeracy.datastore.write import check_writable
+from numeracy.errors import UserError
+from numeracy.locks import locked
+from numeracy.summaries import Table
+from numeracy.terminal import is_first_process, muted, note, printable, results
+from numeracy.workflows.job import prepare
+from numeracy.workflows.keys import Encoding, content_of
+from numeracy.workflows.launch import find_cluster, relaunch
+from numeracy.workflows.receipts import RELAUNCHED
+from numeracy.workflows.tables import print_table
+from numeracy.workflows.trainers import Trainers, quieten
+
+
+def settings_of(folder: Path, given: Mapping[str, str]) -> dict[str, str]:
+    """The settings that add to a datastore the way it was built."""
+    recipe = Manifest.load(folder).recipe
+    model = {} if {"run", "init_from", "model", "model.name"} & set(given) else {"model.name": recipe.model}
+    return model | {
+        "notation": recipe.notation,
+        "knn.layer": str(recipe.layer),
+        "knn.window": recipe.windows[0],
+        "knn.compare_windows": ",".join(recipe.windows[1:]),
+    }
+
+
+def write(request: Request, folder: Path, part: str, adding: bool, arguments: list[str]) -> None:
+    quieten()
+    config = request.config
+    cluster = find_cluster(config.trainer)
+    cluster.connect(config.trainer.timeout_minutes)
+    check_writable(folder)
+    with muted(RELAUNCHED in os.environ):
+        job = prepare(request, False, cluster)
+        split = job.data.split("train") if part == "train" else job.data.everything()
+    encoding = Encoding(job, job.source, Trainers(cluster, cluster.precision(config.trainer.precision)))
+    with ExitStack() as stack:
+
+        def claim() -> bool:
+            stack.enter_context(locked(folder))
+            return _is_needed(folder, encoding, split, adding, config.overwrite)
+
+        if not distributed.on_first(claim):
+            note(f"{folder} holds this corpus already.")
+        elif cluster.needs_launch:
+            stack.close()
+            relaunch(cluster, arguments)
+        else:
+            source = f" from {job.config.data.path}" if job.config.data.path else ""
+            encoding.build(split, f"{config.data.name} ({part}){source}", folder, replace=not adding)
+
+
+def _is_needed(folder: Path, encoding: Encoding, split: Split, adding: bool, overwrite: bool) -> bool:
+    if not adding and (overwrite or not (folder / MANIFEST).exists()):
+        return True
+    datastore = Datastore([folder])
+    mismatch = datastore.mismatch(encoding.recipe, encoding.job.data.notation)
+    contents = [segment.info.content for segment in datastore.segments]
+    if not adding:
+        if mismatch or contents != [content_of(split)]:
+            raise UserError(
+                f"{folder} holds another datastore. Use `datastore add`, another folder, or overwrite=true."
+            )
+        return False
+    if mismatch:
+        raise UserError(mismatch)
+    if datastore.manifests[folder].recipe.windows != encoding.recipe.windows:
+        raise UserError(
+            f"Every corpus of {folder} needs the same context ranges. Drop knn.window and its like."
+        )
+    return content_of(split) not in contents
+
+
+def show(folder: Path) -> None:
+    if not is_first_process() or RELAUNCHED in os.environ:
+        return
+    manifest = Datastore([folder]).manifests[folder]
+    recipe = manifest.recipe
+    size = sum(file["size"] for segment in manifest.segments for file in segment.files.values())
+    facts = {
+        "keys": f"{manifest.count:,} of width {recipe.width}; {size / 1e6:,.1f} MB, all files whole",
+        "model": recipe.model,
+        "notation": recipe.notation,
+        "layer": recipe.layer,
+        "context ranges": ", ".join(recipe.windows),
+        "fingerprint": manifest.fingerprint,
+    }
+    results.print(printable("".join(f"{name}: {value}\n" for name, value in facts.items())), soft_wrap=True)
+    rows = [
+        [segment.corpus, segment.passages, segment.count, segment.precision] for segment in manifest.segments
+    ]
+    print_table(Table("corpora", f"Corpora of {folder}", ["corpus", "passages", "keys", "precision"], rows))

@@ -1,0 +1,24 @@
+"""How a numeracy process that another one started knows it, and tells that one how its job ended."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from numeracy.files import read_json, write_json
+
+RELAUNCHED = "NUMERACY_RELAUNCHED"  # set for the processes of trainer.devices=N
+SWEPT = "NUMERACY_SWEPT"  # set for the jobs of a sweep on this machine
+PARENT = "NUMERACY_PARENT"  # the id of the process that this one must not outlive
+RECEIPT = "NUMERACY_RECEIPT"  # the file that a sweep's job writes
+
+
+def leave_receipt(**content: Any) -> None:
+    if (path := os.environ.get(RECEIPT)) and RELAUNCHED not in os.environ:
+        with suppress(OSError):
+            write_json(Path(path), content)
+
+
+def read_receipt(path: Path) -> dict[str, Any]:
+    """`folder` and `skipped` for a job that finished; otherwise `error`."""
+    return read_json(path) if path.exists() else {"error": "It ended without a result."}
