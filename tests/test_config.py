@@ -1,0 +1,86 @@
+import pytest
+
+from numeracy import UserError
+from numeracy.configs.groups import GROUPS, options_of
+from numeracy.configs.keys import KEYS
+from numeracy.configs.loader import load, parse
+from tests.conftest import ROOT, run_process
+
+
+def config(*arguments):
+    return load(parse(arguments)).config
+
+
+def test_defaults_are_the_papers():
+    mnp = config("task=mnp")
+    assert (mnp.model.name, mnp.notation) == ("google-bert/bert-base-uncased", "original")
+    assert (mnp.optim.lr, mnp.optim.clip, mnp.data.max_length, mnp.knn.k, mnp.knn.lam) == (5e-5, 1.0, 512, 50, 0.2)
+    assert config("task=qnli", "data=awpnli").data.folds == 10
+    assert config("task=qnli", "data=stress").data.folds == 0
+
+
+def test_the_command_line_beats_a_preset_which_beats_the_task():
+    assert config("task=cnd", "preset=quick").model.label == "tiny"
+    chosen = config("notation=scientific", "model=roberta", "task=cnd", "preset=quick")
+    assert (chosen.model.label, chosen.notation) == ("roberta", "scientific")
+    assert config("task=mnp", "preset=quick").notation == "original"
+
+
+def test_text_stays_text_and_zero_is_a_value():
+    chosen = config("task=mnp", "run_dir=007", "data.path=${HOME}/a,b", "--seed=0", "knn.lam=0", "wandb.tags=[a, b]")
+    assert (chosen.run_dir, chosen.data.path, chosen.seed, chosen.knn.lam) == ("007", "${HOME}/a,b", 0, 0.0)
+    assert chosen.wandb.tags == ["a", "b"]
+    assert config("task=mnp", "model.name=org/my-model").model.label == "my-model"
+
+
+def test_a_yaml_file_of_the_users_own(tmp_path):
+    (tmp_path / "mine.yaml").write_text("defaults: {task: qqa, model: minilm}\noptim: {lr: 1e-4}\n")
+    chosen = config(f"experiment={tmp_path / 'mine.yaml'}")
+    assert (chosen.task, chosen.model.label, chosen.optim.lr) == ("qqa", "minilm", 1e-4)
+
+
+@pytest.mark.parametrize(
+    ("argument", "hint"),
+    [
+        ("optim.lrr=1", "'optim.lr'"),
+        ("lr=1", "'optim.lr'"),
+        ("batch_size=1", "'data.batch_size'"),
+        ("modle=bert", "'model'"),
+        ("model=robrta", "'roberta'"),
+        ("task=mpn", "'mnp'"),
+        ("notation=scientfic", "'scientific'"),
+        ("knn.index=aproximate", "'approximate'"),
+        ("knn.window=arround2", "'around2'"),
+        ("knn.k=many", "a whole number"),
+        ("knn.k=1,2", "add -m"),
+        ("knn.lam=1.5", "at most 1"),
+        ("optim.lr=nan", "finite"),
+        ("trainer.devices=0", "number of processes"),
+        ("data.folds=5", "no cross-validation"),
+        ("launcher.partition=a\nb", "does not allow"),
+        ("run=somewhere", "init_from"),
+        ("oops", "key=value"),
+    ],
+)
+def test_a_mistake_gets_its_fix(argument, hint):
+    with pytest.raises(UserError, match=hint):
+        config("task=mnp", argument)
+
+
+def test_all_mistakes_come_at_once():
+    with pytest.raises(UserError, match=r"(?s)data\.batch_size.*knn\.k"):
+        config("task=mnp", "knn.k=0", "data.batch_size=0")
+
+
+def test_help_lists_every_group_option_and_key(cli):
+    out = cli("train", "--help").ok().out
+    assert all(f"{key}=" in out for key in KEYS)
+    assert all(option in out for group in GROUPS for option in options_of(group))
+
+
+@pytest.mark.parametrize(("argument", "code"), [("--help", 0), ("task=cdn", 2), ("optim.lrr=1", 2)])
+def test_help_and_mistakes_import_no_torch(argument, code):
+    result = run_process(argument, prefix=("-X", "importtime", str(ROOT / "train.py")))
+    assert result.code == code
+    assert "numeracy.configs" in result.err
+    assert "torch" not in result.err.replace("torchrun", "")
