@@ -1,0 +1,49 @@
+"""The report as GitHub's Markdown."""
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from numeracy.files import write_text
+from numeracy.terminal import printable
+from numeracy.workflows.report.document import LEGEND, Cell, Report, Score, Table, lines_of
+
+# Markup anywhere, what would start a link, and what would start a list.
+_MARKUP = re.compile(r"[\\`*_\[\]<>|&~$#@]|:(?=//)|(?<=www)\.|^[-+](?![\d.])|(?<=\d)[.)](?= )")
+
+
+def write(report: Report, path: Path) -> None:
+    blocks = ["# numeracy report", LEGEND]
+    if report.warnings:
+        blocks += ["## Warnings", _listed(report.warnings)]
+    for section in report.sections:
+        blocks += [f"## {section.title}", *(block for table in section.tables for block in _blocks(table))]
+    write_text(path, "\n\n".join(blocks) + "\n")
+
+
+def escape(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", printable(" ".join(text.split())))
+
+
+def _listed(lines: Iterable[str]) -> str:
+    return "\n".join(f"- {escape(line)}" for line in lines)
+
+
+def _blocks(table: Table) -> Iterator[str]:
+    yield f"### {escape(table.title)}"
+    rows = [
+        [escape(name) for name in (*table.labels, *table.columns)],
+        ["---"] * len(table.labels) + ["---:"] * len(table.columns),
+        *([*map(escape, row.labels), *map(_cell, row.cells)] for row in table.rows),
+    ]
+    yield "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    if table.footnotes:
+        yield _listed(table.footnotes)
+
+
+def _cell(cell: Cell) -> str:
+    first, *rest = lines_of(cell)
+    if not isinstance(cell, Score):
+        return escape(first)
+    figure = first.removesuffix(cell.marks)  # bold cannot end on a mark
+    return "<br>".join([f"**{figure}**{cell.marks}" if cell.best else first, *rest])

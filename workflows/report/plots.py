@@ -1,0 +1,134 @@
+"""The page's plots, as SVG."""
+
+import io
+import textwrap
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import cycle
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from numeracy.terminal import printable
+from numeracy.workflows.report.document import Curves, Score, Table
+
+INK, MUTED, RULE = "#1c2430", "#667085", "#e4e7ec"
+COLOURS = ("#2563eb", "#e8710a", "#0d9468", "#8b95a5", "#b43fc4", "#d92d20", "#0aa5c2", "#8a6d1f")
+ACROSS, WIDTH = 4, 11.0  # panels, inches
+NEAR_BASELINE = 0.2  # one that is farther below would squash the axis
+STYLE = {
+    "svg.fonttype": "none",  # the browser sets the text, in any script
+    "svg.hashsalt": "numeracy",
+    "text.parse_math": False,
+    "text.usetex": False,
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": RULE,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.titlesize": 10,
+    "grid.color": RULE,
+    "legend.frameon": False,
+    "text.color": INK,
+    "axes.labelcolor": MUTED,
+    "xtick.color": MUTED,
+    "ytick.color": MUTED,
+}
+
+
+def draw(part: Table | Curves) -> bytes:
+    with _styled():
+        figure, svg = _curves(part) if isinstance(part, Curves) else _dots(part), io.BytesIO()
+        figure.savefig(
+            svg, format="svg", metadata={"Date": None, "Creator": None, "Type": None, "Format": None}
+        )
+    return svg.getvalue()
+
+
+@contextmanager
+def _styled() -> Iterator[None]:
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph .* missing|.*constrained_layout")
+        yield
+
+
+def _label(text: str) -> str:
+    return textwrap.fill(printable(text), 44, max_lines=3, placeholder="…")
+
+
+def _panels(count: int, height: float, **shared: bool) -> tuple[Figure, list[Axes]]:
+    across = min(count, ACROSS)
+    down = -(-count // across)
+    figure = Figure(figsize=(WIDTH if count > 1 else WIDTH * 0.65, down * height + 0.3), layout="constrained")
+    panels = list(figure.subplots(down, across, squeeze=False, **shared).flat)  # type: ignore[call-overload]
+    for spare in panels[count:]:
+        spare.remove()
+    return figure, panels[:count]
+
+
+def _curves(curves: Curves) -> Figure:
+    figure, panels = _panels(len(curves.panels), 2.7, sharey=True)
+    names = dict.fromkeys(name for lines in curves.panels.values() for name in lines)
+    styles = cycle([(colour, dashes) for dashes in ("-", "--", ":") for colour in COLOURS])
+    looks, handles = dict(zip(names, styles, strict=False)), {}
+    for axes, (title, lines) in zip(panels, curves.panels.items(), strict=True):
+        for name, points in lines.items():
+            (colour, dashes), xs = looks[name], [x for x, _ in points]
+            low, value, high = (
+                [100 * getattr(y, key) for _, y in points] for key in ("low", "value", "high")
+            )
+            axes.fill_between(xs, low, high, color=colour, alpha=0.13, linewidth=0)
+            (handles[name],) = axes.plot(xs, value, dashes, color=colour, marker="o", markersize=3)
+        axes.set(title=_label(title), xlabel=curves.x)
+    for axes in panels[::ACROSS]:
+        axes.set_ylabel(curves.y)
+    _legend(figure, handles)
+    return figure
+
+
+def _dots(table: Table) -> Figure:
+    """A panel for each column of scores, and a dot with its interval for each row."""
+    rows = [row for row in table.rows if any(isinstance(cell, Score) for cell in row.cells)]
+    columns = [
+        index
+        for index, name in enumerate(table.columns)
+        if name != "partial mean" and any(isinstance(row.cells[index], Score) for row in rows)
+    ]
+    labels = [_label(", ".join(filter(None, row.labels))) for row in rows]
+    pitch = 0.12 + 0.15 * max(label.count("\n") + 1 for label in labels)
+    figure, panels = _panels(len(columns), 0.8 + pitch * len(rows), sharey=True)
+    handles: dict[str, Line2D] = {}
+    for axes, index in zip(panels, columns, strict=True):
+        for y, score in enumerate(row.cells[index] for row in rows):
+            if isinstance(score, Score):
+                handles |= _dot(axes, y, score)
+        axes.set(title=_label(table.columns[index]), ylim=(len(rows) - 0.5, -0.5))
+        axes.set_yticks(range(len(rows)), labels, color=INK)
+        axes.tick_params(axis="y", length=0)
+    _legend(figure, handles)
+    return figure
+
+
+def _dot(axes: Axes, y: int, score: Score) -> dict[str, Line2D]:
+    estimate, handles = score.estimate, {}
+    axes.plot([100 * estimate.low, 100 * estimate.high], [y, y], color=COLOURS[0], linewidth=2, alpha=0.45)
+    (handles["score (%) and 95% interval"],) = axes.plot(
+        100 * estimate.value, y, "o", color=COLOURS[0], zorder=3
+    )
+    if score.published:
+        name = "the paper" if score.published.source == "paper" else "the paper's BERT"
+        fill = COLOURS[1] if score.published.source == "paper" else "none"
+        (handles[name],) = axes.plot(
+            score.published.value, y, "D", color=COLOURS[1], markerfacecolor=fill, markersize=5
+        )
+    if score.majority is not None and estimate.low - score.majority < NEAR_BASELINE:
+        (handles["majority baseline"],) = axes.plot(100 * score.majority, y, "|", color=MUTED, markersize=11)
+    return handles
+
+
+def _legend(figure: Figure, handles: dict[str, Line2D]) -> None:
+    figure.legend(handles.values(), list(map(_label, handles)), loc="outside lower center", ncols=ACROSS)

@@ -1,0 +1,100 @@
+"""The papers' figures, and when one may stand beside ours."""
+
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from numeracy.workflows.report.document import Published
+from numeracy.workflows.report.loading import Run
+from numeracy.workflows.report.pooling import Pool
+
+CHANGE_THE_DATA = (
+    "data.limit",
+    "data.keep_together",
+    "data.split_by",
+    "data.options",
+    "data.columns.",
+    "trained_on",
+)
+SIZES = {
+    "test/count": "test examples",
+    "test/t1/count": "T1 statements",
+    "test/t2/count": "T2 statements",
+    "train/count": "training examples",
+}
+
+
+@cache
+def papers() -> dict[str, Any]:
+    return yaml.safe_load(Path(__file__).with_name("published.yaml").read_text(encoding="utf-8"))
+
+
+def dataset_of(run: Run) -> str | None:
+    """The papers' dataset that a run reads. Its DataModule tells, since anyone can set `data.name`."""
+    return papers()["modules"].get(run.config["data.module"])
+
+
+def _description(run: Run) -> dict[str, Any] | None:
+    return papers()["data"].get(run.task, {}).get(dataset_of(run))
+
+
+def other_data(run: Run) -> str | None:
+    """Why a run's data is not the paper's, or None if it is."""
+    if stand_in := papers()["stand-ins"].get(dataset_of(run)):
+        return f"it is a stand-in for {stand_in}"
+    if (paper := _description(run)) is None:
+        return "the papers do not use it"
+    if run.split != "test":
+        return "these are validation scores"
+    if changed := [key for key in run.settings if key.startswith(CHANGE_THE_DATA)]:
+        return f"{changed[0]}={run.settings[changed[0]]}"
+    if "datastore" in run.contents:
+        return "knn.datastore replaces the training data"
+    if run.config["data.folds"] != paper.get("folds", 0):
+        return f"data.folds={run.config['data.folds']}, and the paper has {paper.get('folds', 'none')}"
+    for key, what in SIZES.items():
+        if key in paper:
+            least, most = paper[key] if isinstance(paper[key], list) else (paper[key], paper[key])
+            if not least <= (found := run.metrics.get(key, 0)) <= most:
+                wanted = f"{least:,}" if least == most else f"{least:,} to {most:,}"
+                return f"it has {found:,} {what}, not {wanted}"
+    return None
+
+
+def figure(run: Run, table: str, *keys: str | int | None) -> Published | None:
+    """The figure under `keys` in a table of the YAML file, for the run's model and notation."""
+    if other_data(run):
+        return None
+    family, figures = _family(run), papers()[table]
+    own = family in figures
+    model = ("cn-" if run.pretraining == "cnd" else "") + (family if own else "bert")
+    try:
+        for key in (model, run.notation, *keys):
+            figures = figures[key]
+    except KeyError:
+        return None
+    return Published(figures, "paper" if own else "BERT", 1 if run.task == "mnp" else 2)
+
+
+def _family(run: Run) -> str:
+    name = run.config["model.name"].lower()
+    if name.startswith("nlpfin/cn-"):
+        return name.split("-")[1]
+    return papers()["models"].get(name, "")
+
+
+def notes_on(pools: Sequence[Pool], shown: Sequence[Published | None]) -> list[str]:
+    """What a reader must know about the published figures that a table shows, or lacks."""
+    notes = []
+    if any(figure and figure.source == "BERT" for figure in shown):
+        notes.append("BERT: the paper's figure for BERT-base, since it has none for this model.")
+    for run in (pool.first for pool in pools):
+        paper, reason = _description(run), other_data(run)
+        if reason and (paper or dataset_of(run) in papers()["stand-ins"]):
+            notes.append(f"No published figure for {run.data} where {reason}.")
+        elif paper and "note" in paper and any(shown):
+            notes.append(paper["note"])
+    return notes

@@ -1,0 +1,93 @@
+"""Paired tests on the predictions of two systems for the same examples."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from numeracy.workflows.report.estimates import Estimate
+
+LEVEL = 0.05
+ROUNDS, DRAWS = 20, 500  # 10,000 resamples, a round at a time to bound memory
+
+
+@dataclass(frozen=True)
+class Difference:
+    """Ours minus the baseline's, with a paired bootstrap interval and a two-sided p-value."""
+
+    estimate: Estimate
+    p: float
+
+
+def accuracy_difference(
+    ours: np.ndarray, theirs: np.ndarray, passages: np.ndarray | None = None
+) -> Difference:
+    """`ours` and `theirs` are [N] bool. Examples of one passage are swapped and resampled together."""
+    passages = np.arange(len(ours)) if passages is None else passages
+    gains = np.bincount(passages, ours.astype(int) - theirs).astype(int)
+    kinds, counts = np.unique(np.stack([gains, np.bincount(passages)], axis=1), axis=0, return_counts=True)
+    draws = np.random.default_rng(0).multinomial(len(gains), counts / len(gains), ROUNDS * DRAWS)
+    resampled_gains, sizes = (draws @ kinds).T
+    return Difference(_interval(gains.sum() / len(ours), resampled_gains / sizes), sign_flip_p(gains))
+
+
+def sign_flip_p(gains: np.ndarray) -> float:
+    """The exact chance of a sum this far from 0 if each gain's sign were a coin's toss.
+
+    Where the gains are -1, 0 and 1, this is McNemar's exact test.
+    """
+    chances = np.ones(1)  # of each total of the positive gains
+    for size, count in zip(*np.unique(np.abs(gains[gains != 0]), return_counts=True), strict=True):
+        steps = np.arange(1, count + 1)
+        log_choices = np.append(0, np.cumsum(np.log(count + 1 - steps) - np.log(steps)))
+        spaced = np.zeros(size * count + 1)
+        spaced[::size] = np.exp(log_choices - count * np.log(2))
+        chances = np.convolve(chances, spaced)
+    smaller_side = min(gains[gains > 0].sum(), -gains[gains < 0].sum())
+    return min(2 * float(chances[: smaller_side + 1].sum()), 1.0)
+
+
+def f1_macro_difference(labels: np.ndarray, ours: np.ndarray, theirs: np.ndarray) -> Difference:
+    """A permutation test, which swaps the two predictions of random examples."""
+    names, numbers = np.unique(np.concatenate([labels, ours, theirs]), return_inverse=True)
+    # Examples with the same label and predictions are interchangeable, so only their counts are drawn.
+    kinds, counts = np.unique(numbers.reshape(3, -1), axis=1, return_counts=True)
+    truth, first, second = np.eye(len(names))[kinds]  # [kinds, classes] each
+
+    def f1(of_first: np.ndarray, of_second: np.ndarray) -> np.ndarray:
+        right = of_first @ (truth * first) + of_second @ (truth * second)
+        occurrences = of_first @ (truth + first) + of_second @ (truth + second)
+        return (2 * right / np.maximum(occurrences, 1)).sum(axis=-1) / (occurrences > 0).sum(axis=-1)
+
+    def gap(kept: np.ndarray, swapped: np.ndarray) -> np.ndarray:
+        return f1(kept, swapped) - f1(swapped, kept)
+
+    generator, none = np.random.default_rng(0), np.zeros_like(counts)
+    observed, as_far, resampled = float(gap(counts, none)), 0, []
+    for _ in range(ROUNDS):
+        swapped = generator.binomial(counts, 0.5, (DRAWS, len(counts)))
+        as_far += int((np.abs(gap(counts - swapped, swapped)) >= abs(observed) - 1e-12).sum())
+        resampled.append(gap(generator.multinomial(len(labels), counts / len(labels), DRAWS), none))
+    return Difference(_interval(observed, np.concatenate(resampled)), (as_far + 1) / (ROUNDS * DRAWS + 1))
+
+
+def _interval(value: float, resampled: np.ndarray) -> Estimate:
+    low, high = np.percentile(resampled, [2.5, 97.5])
+    return Estimate(float(value), float(low), float(high))
+
+
+def holm(ps: Sequence[float]) -> list[float]:
+    """p-values corrected for the number of tests."""
+    adjusted, largest = [1.0] * len(ps), 0.0
+    for rank, index in enumerate(np.argsort(ps)):
+        adjusted[index] = largest = max(largest, min((len(ps) - rank) * ps[index], 1.0))
+    return adjusted
+
+
+def design_effect(right: np.ndarray, passages: np.ndarray) -> float:
+    """How many times the variance of a share grows because a passage's numerals fare alike. At least 1."""
+    mean = right.mean()
+    if mean in (0, 1):
+        return 1.0
+    residuals = np.bincount(passages, right - mean)
+    return max(float(residuals @ residuals / (len(right) * mean * (1 - mean))), 1.0)

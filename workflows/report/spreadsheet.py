@@ -1,0 +1,58 @@
+"""The report as one long CSV table: a line for each cell, with scores as fractions of 1."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from numeracy.readers import write_csv
+from numeracy.terminal import printable
+from numeracy.workflows.report.document import MARKS, Cell, Chance, Figure, Report, Score
+
+HEADER = (
+    "table",
+    "row",
+    "column",
+    "value",
+    "low",
+    "high",
+    "std",
+    "seeds",
+    "published",
+    "published_for",
+    "remark",
+)
+
+
+def write(report: Report, path: Path) -> None:
+    def cleaned(value: object) -> object:
+        return printable(value) if isinstance(value, str) else value
+
+    write_csv(path, HEADER, ([cleaned(line.get(name)) for name in HEADER] for line in _lines(report)))
+
+
+def _lines(report: Report) -> Iterator[dict[str, object]]:
+    for warning in report.warnings:
+        yield {"table": "Warnings", "remark": warning}
+    for table in report.tables:
+        for row in table.rows:
+            place = {"table": table.title, "row": " | ".join(filter(None, row.labels))}
+            for column, cell in zip(table.columns, row.cells, strict=True):
+                if cell not in (None, ""):
+                    yield place | {"column": column} | _fields(cell)
+        for note in table.notes:
+            yield {"table": table.title, "remark": note}
+
+
+def _fields(cell: Cell) -> dict[str, object]:
+    if not isinstance(cell, Score):
+        return {"value": cell.value if isinstance(cell, Chance | Figure) else cell}
+    estimate, published = cell.estimate, cell.published
+    return {
+        "value": estimate.value,
+        "low": estimate.low,
+        "high": estimate.high,
+        "std": estimate.spread,
+        "seeds": estimate.seeds,
+        "published": published and round(published.value / 100, 4),
+        "published_for": published and ("this model" if published.source == "paper" else published.source),
+        "remark": "; ".join([*(["the best"] if cell.best else []), *(MARKS[mark] for mark in cell.marks)]),
+    }
