@@ -78,7 +78,10 @@ def whole_rows(
     }
     required = [role for role, column in columns.items() if column.required]
     others = 0
-    for row in read_rows(path, columns | {"type": Column(("type",), required=False)} if kind else columns):
+    if kind:  # rows of other kinds may hold anything
+        columns = {role: replace(column, lenient=True) for role, column in columns.items()}
+        columns["type"] = Column(("type",), required=False)
+    for row in read_rows(path, columns):
         if kind and row.cells["type"].strip().casefold() not in ("", kind.casefold()):
             others += 1
             continue

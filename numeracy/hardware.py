@@ -1,5 +1,6 @@
 """What the machine can do."""
 
+import ctypes
 import os
 import platform
 from pathlib import Path
@@ -22,6 +23,14 @@ def fastest_dtype(device: torch.device) -> torch.dtype:
 def cpu_count() -> int:
     """The cores that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def keep_freed_memory() -> None:
+    """Have glibc reuse large blocks. By default it returns each to the system, and faults it in again next step."""
+    if platform.libc_ver()[0] == "glibc":
+        libc, trim_threshold, mmap_max = ctypes.CDLL(None), -1, -4
+        libc.mallopt(mmap_max, 0)
+        libc.mallopt(trim_threshold, 2**31 - 1)
 
 
 def describe() -> dict[str, object]:

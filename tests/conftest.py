@@ -22,8 +22,6 @@ CACHE = tempfile.TemporaryDirectory()
 os.environ.update(WANDB_MODE="disabled", WANDB_ERROR_REPORTING="false", HF_HUB_DISABLE_TELEMETRY="1")
 os.environ.update(NUMERACY_CACHE=CACHE.name, WANDB_DATA_DIR=CACHE.name, WANDB_CACHE_DIR=CACHE.name, COLUMNS="200")
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # tiny models gain nothing from threads
-# A test that forgets data.path must fail here, not download a dataset.
-os.environ.setdefault("NUMERACY_MIRROR", "http://127.0.0.1:9")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -51,7 +51,8 @@ class PackedEncoder(Encoder):
     ) -> tuple[Tensor, Tensor | None]:
         layout = Layout(batch.lengths, batch.ids.device)
         shared = self.depth - 1 if layer is None else layer
-        states = self._run(self._embed(batch), layout, range(shared))
+        tied = self.model.get_output_embeddings().weight is self.model.get_input_embeddings().weight
+        states = self._run(self._embed(batch, tied), layout, range(shared))
         x = self._finish(states, layout, range(shared, self.depth), batch.read)
         with torch.autocast(x.device.type, enabled=False):
             if self.is_bert:
@@ -76,11 +77,14 @@ class PackedEncoder(Encoder):
             self._embed(batch), Layout(batch.lengths, batch.ids.device), range(layer), batch.read
         )
 
-    def _embed(self, batch: Batch) -> Tensor:
+    def _embed(self, batch: Batch, tied: bool = False) -> Tensor:
         tables = self.model.base_model.embeddings
         # RoBERTa counts positions from just after its padding id.
         positions = batch.positions if self.is_bert else batch.positions + tables.padding_idx + 1
-        x = tables.word_embeddings(batch.ids) + tables.token_type_embeddings(batch.types)
+        # A sparse gradient is cheaper to add to the dense one that a tied LM head has made already.
+        words = tables.word_embeddings
+        sparse = tied and batch.ids.device.type == "cpu"
+        x = F.embedding(batch.ids, words.weight, words.padding_idx, sparse=sparse) + tables.token_type_embeddings(batch.types)
         return self._drop(tables.LayerNorm(x + tables.position_embeddings(positions)), tables.dropout)
 
     def _finish(self, x: Tensor, layout: Layout, layers: range, read: Tensor) -> Tensor:

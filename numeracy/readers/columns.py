@@ -17,6 +17,7 @@ class Column:
     names: tuple[str, ...]  # best first
     required: bool = True
     setting: str = ""  # the config key that errors name
+    lenient: bool = False  # whether a JSON list or object in it reads as "", rather than being an error
 
 
 class Row(NamedTuple):

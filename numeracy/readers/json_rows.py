@@ -64,7 +64,10 @@ def _objects(file: TextFile, layout: Layout, columns: Columns) -> Iterator[Row]:
         cells = blank.copy()
         for role, index in wanted(tuple(map(_key, item))):
             value = item[index][1]
-            cells[role] = value if type(value) is str and value.isascii() else _text(file, place, role, value)
+            if type(value) is str and value.isascii():
+                cells[role] = value
+            elif not (columns[role].lenient and isinstance(value, list | tuple)):
+                cells[role] = _text(file, place, role, value)
         yield Row(place, cells)
 
 
