@@ -113,6 +113,13 @@ def test_the_spread_of_a_mean_is_over_whole_seeds(here):
     assert (float(mean["value"]), mean["std"]) == (pytest.approx(0.725), "")
 
 
+def test_a_row_says_when_its_columns_start_from_different_weights(here):
+    write_column(here / "runs/a", "qqa")
+    write_column(here / "runs/b", "stress", weights="other")
+    row = Reported("runs").cell(Q101, "partial mean", "bert")["row"]
+    assert "qqa: weights=" in row and "stress: weights=" in row
+
+
 def test_two_ways_to_run_a_column_make_two_rows(here):
     write_column(here / "runs/a", "qqa", micro=0.6)
     write_column(here / "runs/b", "qqa", "optim.lr=0.001", micro=0.8)

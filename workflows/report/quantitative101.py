@@ -5,7 +5,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from numeracy.workflows.report.document import Cell, Curves, Figure, Row, Score, Table, mark_best
 from numeracy.workflows.report.estimates import Estimate, over_datasets, over_seeds
 from numeracy.workflows.report.layout import f1_of, f1_score, table_notes
-from numeracy.workflows.report.pooling import Pool, differences, grouped, setting_of, shared_settings, spelled
+from numeracy.workflows.report.pooling import (
+    WEIGHTS,
+    Pool,
+    differences,
+    grouped,
+    setting_of,
+    shared_settings,
+    spelled,
+)
 from numeracy.workflows.report.published import dataset_of, figure, other_data
 
 TASKS = {
@@ -97,6 +105,9 @@ def _settings(line: Sequence[Pool], table: Sequence[Pool]) -> str:
         | columns[_dataset(pool)][pool]
         for pool in line
     }
+    if len({pool.first.contents[WEIGHTS] for pool in line if pool.first.trains}) > 1:
+        for pool in line:
+            said[_dataset(pool)]["weights"] = pool.first.contents[WEIGHTS][:8]
     first = next(iter(said.values()))
     common = {
         key: value for key, value in first.items() if all(how.get(key) == value for how in said.values())
