@@ -1,6 +1,7 @@
 """Exact search against Faiss's flat index, interleaved: `python -m benchmarks.search`."""
 
 import argparse
+import os
 import statistics
 import time
 from collections.abc import Callable, Sequence
@@ -52,6 +53,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     options = parse(arguments)
     keys, queries, source = load(options)
     print(hardware.describe())
+    # The OpenBLAS in Faiss's wheels takes a CPU it does not know for an old one, which flatters us.
+    print("OPENBLAS_CORETYPE:", os.environ.get("OPENBLAS_CORETYPE", "unset; try SkylakeX or Haswell too"))
     print(f"{len(keys):,} {source}, {keys.shape[1]} wide; {len(queries):,} queries, k = {options.k}")
     searches = {
         "Faiss flat": faiss_flat(keys, options.device),
@@ -67,7 +70,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
             _, ids[name] = search(queries, options.k)
             rates[name].append(len(queries) / (time.perf_counter() - started))
     for name, values in rates.items():
-        print(f"{name:<11}{spread(values, ',.0f')} queries a second")
+        gflops = 2 * keys.size * statistics.median(values) / 1e9
+        print(f"{name:<11}{spread(values, ',.0f')} queries a second, {gflops:,.0f} GFLOPS")
     ratios = [ours / theirs for theirs, ours in zip(*rates.values(), strict=True)]
     print(f"{'ratio':<11}{spread(ratios, '.2f')}, the median and range of {options.rounds} rounds")
     shared = np.mean([np.isin(ours, theirs).mean() for theirs, ours in zip(*ids.values(), strict=True)])

@@ -10,6 +10,7 @@ from numeracy.errors import UserError
 from numeracy.search.exact import CPU, batches, open_exact
 from numeracy.search.flat import foreign, import_faiss, read_index
 from numeracy.search.neighbours import Index, Neighbours, nearest, no_neighbours
+from numeracy.search.training import TRIAL_K
 from numeracy.search.vectors import checked_queries
 
 WIDENING = 4
@@ -17,15 +18,20 @@ LATE_SHARE = 0.05  # of the neighbours, that may come from the last quarter of t
 
 
 class ApproximateIndex:
-    def __init__(self, keys: np.ndarray, index: Any) -> None:
+    def __init__(self, keys: np.ndarray, index: Any, probes: int | None) -> None:
         self.keys, self.index = np.ascontiguousarray(keys, np.float32), index
+        self.inverted = import_faiss("The approximate index").extract_index_ivf(index)
+        self.probes, self.trained_probes = probes, self.inverted.nprobe
 
     @functools.cached_property
     def exact(self) -> Index:
-        return open_exact(self.keys, None, "torch", CPU)
+        return open_exact(self.keys, None, "auto", CPU)
 
     def search(self, queries: np.ndarray, k: int) -> Neighbours:
         queries = checked_queries(queries, k, self.keys.shape[1])
+        # The build chose its probes for TRIAL_K neighbours; more of them spread over more lists.
+        probes = self.probes or round(self.trained_probes * max(1, k / TRIAL_K))
+        self.inverted.nprobe = min(probes, self.inverted.nlist)
         found = no_neighbours(len(queries), k)
         doubtful = np.ones(len(queries), bool)
         for widening in (1, WIDENING):
@@ -67,9 +73,7 @@ def open_approximate(keys: np.ndarray, path: Path, probes: int | None = None) ->
     faiss = import_faiss("The approximate index")
     index = read_index(path, keys)
     if isinstance(index, faiss.IndexFlatL2):
-        return open_exact(keys, None, "torch", CPU)
-    inverted = faiss.try_extract_index_ivf(index)
-    if inverted is None:
+        return open_exact(keys, None, "auto", CPU)
+    if faiss.try_extract_index_ivf(index) is None:
         raise foreign(path)
-    inverted.nprobe = min(probes or inverted.nprobe, inverted.nlist)
-    return ApproximateIndex(keys, index)
+    return ApproximateIndex(keys, index, probes)

@@ -32,7 +32,9 @@ class Bounds:
         self.columns = (self.width + 4 + 7) // 8 * 8  # tensor cores want a multiple of 8
         # A product is rounded once more on output, and the reported distance has its own rounding.
         self.shrink = 1 - torch.finfo(dtype).eps / 2 - (self.width + 8) * ROUNDING
-        self.key_terms: dict[int, torch.Tensor] = {}
+        # One allocation: a small one kept for each block would stop malloc from reusing the large ones.
+        self.key_terms = torch.empty(len(keys), 2, dtype=dtype, device=device)
+        self.terms_known = 0
         # On the CPU a converted copy would be private to each process; a GPU keeps what fits.
         self.resident: dict[int, torch.Tensor] = {}
 
@@ -52,12 +54,13 @@ class Bounds:
     def _key_rows(self, start: int) -> torch.Tensor:
         if start in self.resident:
             return self.resident[start]
-        centred = self.keys[start : start + self.block].to(self.device) - self.centre
-        if start not in self.key_terms:
-            self.key_terms[start] = self._terms(centred)
+        block = slice(start, start + self.block)
+        centred = self.keys[block].to(self.device) - self.centre
+        if start >= self.terms_known:
+            self.key_terms[block], self.terms_known = self._terms(centred), block.stop
         rows = torch.empty(len(centred), self.columns, dtype=self.dtype, device=self.device)
         rows[:, : self.width], rows[:, self.width : -4] = centred, 0
-        rows[:, -4:-2], rows[:, -2:] = 1, self.key_terms[start]
+        rows[:, -4:-2], rows[:, -2:] = 1, self.key_terms[block]
         if self.device.type == "cuda" and self.dtype != torch.float64:
             free, total = torch.cuda.mem_get_info(self.device)
             if free > total / 2:

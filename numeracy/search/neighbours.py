@@ -42,7 +42,7 @@ def merge(parts: Sequence[Neighbours], offsets: Sequence[int], k: int) -> Neighb
 
 
 def recall(found: Neighbours, exact: Neighbours) -> float:
-    """The share of the exact neighbours that were found. Any key that ties with the last one stands for it."""
+    """The share of the exact neighbours that were found. A key that ties with the last stands for it."""
     wanted = exact.ids >= 0
     if not wanted.any():
         return 1.0
