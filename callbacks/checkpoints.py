@@ -98,6 +98,10 @@ class ResumePoints(pl.Callback):
     ) -> None:
         del checkpoint["loops"]
 
+    def on_load_checkpoint(self, trainer: pl.Trainer, _module: Any, checkpoint: dict[str, Any]) -> None:
+        steps = trainer.fit_loop.epoch_loop.manual_optimization.optim_step_progress
+        steps.total.ready = steps.total.completed = checkpoint["global_step"]
+
     def _save_if_due(self, trainer: pl.Trainer) -> None:
         step = trainer.global_step
         if step == trainer.max_steps:

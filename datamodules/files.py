@@ -40,7 +40,9 @@ def by_part(files: list[Path]) -> dict[str, Path]:
     if not (parts["train"] and parts["test"]):
         return {"all": only(files)}
     if strays := [file.name for file in files if not part_of(file)]:
-        raise UserError(f"{strays[0]} lies among the split files, but is none of train, dev and test. Move it away.")
+        raise UserError(
+            f"{strays[0]} lies among the split files, but is none of train, dev and test. Move it away."
+        )
     return {part: only(found) for part, found in parts.items() if found}
 
 

@@ -1,6 +1,5 @@
 """QQA: Task 3 of NumGLUE (Mishra et al., 2022), in Quantitative 101's layout or NumGLUE's own."""
 
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -8,10 +7,7 @@ from numeracy.datamodules.base import DataModule
 from numeracy.datamodules.columns import OPTIONS, QUESTIONS, question
 from numeracy.datamodules.files import locate, whole_rows
 from numeracy.datamodules.quantitative101 import hub_source
-from numeracy.errors import UserError
 from numeracy.examples import Example
-from numeracy.readers import Column, read_rows
-from numeracy.terminal import note
 
 
 class Qqa(DataModule):

@@ -10,7 +10,7 @@ from numeracy.datamodules.corpus import Corpus
 from numeracy.datamodules.files import data_files
 from numeracy.downloads import Source
 from numeracy.errors import UserError
-from numeracy.examples import Example, Passage
+from numeracy.examples import Passage
 from numeracy.readers import Column, read_rows
 
 FIELDS = ("title", "body")

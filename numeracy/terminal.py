@@ -60,7 +60,7 @@ def progress(description: str, total: float | None, done: float = 0) -> Iterator
             TextColumn("remaining  {task.fields[status]}", markup=False),
         )
         with Progress(*columns, console=notes, transient=True, refresh_per_second=2) as bar:
-            task = bar.add_task(description, total=total, completed=done, status="")
+            task = bar.add_task(description, total=total, completed=int(done), status="")
             yield lambda amount=1, status="": bar.update(task, advance=amount, status=status)
     else:
         yield _ProgressLines(description, total, done).advance

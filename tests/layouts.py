@@ -39,7 +39,13 @@ def pairs(count, labels, seed):
 
 def questions(count, seed):
     return [
-        {"question": f"{row['statement1']}. Is that many?", "Option1": "yes", "Option2": "no", **row, "type": "Type_3"}
+        {
+            "question": f"{row['statement1']}. Is that many?",
+            "Option1": "yes",
+            "Option2": "no",
+            **row,
+            "type": "Type_3",
+        }
         for row in pairs(count, ["Option 1", "Option 2"], seed)
     ]
 
@@ -55,7 +61,12 @@ def quantities(lines, field):
 
 def write_all(root):
     two, three = ["Entailment", "neutral"], ["Entailment", "neutral", "contradiction"]
-    subsets = {"RTE_Quant": two, "NewsNLI": two, "AWPNLI": ["Entailment", "contradiction"], "RedditNLI": three}
+    subsets = {
+        "RTE_Quant": two,
+        "NewsNLI": two,
+        "AWPNLI": ["Entailment", "contradiction"],
+        "RedditNLI": three,
+    }
     for name, labels in subsets.items():
         write(root / "QNLI" / f"{name}.json", pairs(31, labels, name))
     for part, lines in PARTS.items():

@@ -14,7 +14,13 @@ def config(*arguments):
 def test_defaults_are_the_papers():
     mnp = config("task=mnp")
     assert (mnp.model.name, mnp.notation) == ("google-bert/bert-base-uncased", "original")
-    assert (mnp.optim.lr, mnp.optim.clip, mnp.data.max_length, mnp.knn.k, mnp.knn.lam) == (5e-5, 1.0, 512, 50, 0.2)
+    assert (mnp.optim.lr, mnp.optim.clip, mnp.data.max_length, mnp.knn.k, mnp.knn.lam) == (
+        5e-5,
+        1.0,
+        512,
+        50,
+        0.2,
+    )
     assert config("task=qnli", "data=awpnli").data.folds == 10
     assert config("task=qnli", "data=stress").data.folds == 0
 
@@ -27,7 +33,9 @@ def test_the_command_line_beats_a_preset_which_beats_the_task():
 
 
 def test_text_stays_text_and_zero_is_a_value():
-    chosen = config("task=mnp", "run_dir=007", "data.path=${HOME}/a,b", "--seed=0", "knn.lam=0", "wandb.tags=[a, b]")
+    chosen = config(
+        "task=mnp", "run_dir=007", "data.path=${HOME}/a,b", "--seed=0", "knn.lam=0", "wandb.tags=[a, b]"
+    )
     assert (chosen.run_dir, chosen.data.path, chosen.seed, chosen.knn.lam) == ("007", "${HOME}/a,b", 0, 0.0)
     assert chosen.wandb.tags == ["a", "b"]
     assert config("task=mnp", "model.name=org/my-model").model.label == "my-model"

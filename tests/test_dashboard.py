@@ -37,7 +37,9 @@ def test_the_definition(spec):
     assert {"test/f1_micro", "test/f1_macro"} < sections["Quantitative 101"]
     assert {"test/knn/top1_err0", "test/lm/top1_err50"} < sections["kNN against LM by tolerance"]
     (runs,) = spec["runSets"]
-    facets = [f"facets.value.{name}" for name in ("task", "data", "model", "pretraining", "notation")]
+    facets = [
+        f"facets.value.{name}" for name in ("task", "data", "model", "pretraining", "notation", "variant")
+    ]
     assert [key["name"] for key in runs["grouping"]] == [*facets, "jobType"]
     (only,) = runs["filters"]["filters"]
     assert (only["key"], only["op"], only["value"]) == ({"section": "run", "name": "jobType"}, "!=", "fold")

@@ -22,7 +22,9 @@ from tests.layouts import LINES, pairs, quantities, questions, write
 
 
 def dataset(task, name, path, model=None, **settings):
-    given = {"task": task, "data": name, "data.path": str(path)} | {k.replace("__", "."): v for k, v in settings.items()}
+    given = {"task": task, "data": name, "data.path": str(path)} | {
+        k.replace("__", "."): v for k, v in settings.items()
+    }
     return make_data(load(given).config, model and ModelSource(model), None)
 
 
@@ -55,7 +57,15 @@ def test_cnd_follows_the_data_seed_alone():
     assert test_set() == test_set(shuffle_seed=5) == test_set(train=600) != test_set(seed=1)
 
 
-@given(st.lists(st.tuples(st.sampled_from("abcdefghijklmnop"), st.booleans(), st.sampled_from(["", "", "", "x", "y"])), min_size=3), st.integers(0, 9))
+@given(
+    st.lists(
+        st.tuples(
+            st.sampled_from("abcdefghijklmnop"), st.booleans(), st.sampled_from(["", "", "", "x", "y"])
+        ),
+        min_size=3,
+    ),
+    st.integers(0, 9),
+)
 def test_splits_lose_nothing_keep_relatives_together_and_ignore_order(rows, seed):
     passages = [Passage(f" {text.upper()}  1" if odd else f"{text} 1", group) for text, odd, group in rows]
     try:
@@ -77,7 +87,10 @@ def test_one_file_is_split_in_the_papers_shares(tmp_path):
 
 
 def test_splits_by_date_and_by_wording(tmp_path):
-    rows = [{"text": f"{'abcdefghij'[day % 10]} costs {day}", "date": f"2024-01-{day:02d}"} for day in range(30, 0, -1)]
+    rows = [
+        {"text": f"{'abcdefghij'[day % 10]} costs {day}", "date": f"2024-01-{day:02d}"}
+        for day in range(30, 0, -1)
+    ]
     path = write(tmp_path / "a.json", rows)
     by_date = dataset("qp", "text", path, data__split_by="date").examples
     assert sorted(example.numeral for example in by_date["test"]) == ["28", "29", "30"]
@@ -96,19 +109,35 @@ def test_folds_test_every_row_once_and_validate_on_training_rows(tmp_path, toget
     data = dataset("qnli", "awpnli", write(tmp_path / "AWPNLI.json", rows), data__keep_together=together)
     folds = [data.fold(index).examples for index in range(10)]
     assert sorted(example for fold in folds for example in fold["test"]) == sorted(data.rows["all"])
-    assert all(sorted(fold["train"] + fold["val"] + fold["test"]) == sorted(data.rows["all"]) for fold in folds)
-    straddling = [{e.text for e in fold["test"]} & {e.text for e in fold["train"] + fold["val"]} for fold in folds]
+    assert all(
+        sorted(fold["train"] + fold["val"] + fold["test"]) == sorted(data.rows["all"]) for fold in folds
+    )
+    straddling = [
+        {e.text for e in fold["test"]} & {e.text for e in fold["train"] + fold["val"]} for fold in folds
+    ]
     assert any(straddling) == (together == "none")
 
 
 def test_a_table_as_people_save_it_reads_like_a_clean_one(tmp_path):
-    rows = [(row["statement1"], "007", ["Yes", "NA"][index % 2]) for index, row in enumerate(pairs(12, ["x"], "é"))]
+    rows = [
+        (row["statement1"], "007", ["Yes", "NA"][index % 2])
+        for index, row in enumerate(pairs(12, ["x"], "é"))
+    ]
     with (tmp_path / "clean.csv").open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([("premise", "hypothesis", "label"), *rows])
-    lines = ["My data", "", " Premise ;HYPOTHESIS;Verdict", *(f"{a};{b} ; {c.upper()}" for a, b, c in rows), ";;"]
+    lines = [
+        "My data",
+        "",
+        " Premise ;HYPOTHESIS;Verdict",
+        *(f"{a};{b} ; {c.upper()}" for a, b, c in rows),
+        ";;",
+    ]
     (tmp_path / "messy.csv").write_bytes("\r\n".join(lines).encode("utf-16"))
     clean = dataset("qnli", "table", tmp_path / "clean.csv")
-    assert dataset("qnli", "table", tmp_path / "messy.csv", data__columns__label="verdict").examples == clean.examples
+    assert (
+        dataset("qnli", "table", tmp_path / "messy.csv", data__columns__label="verdict").examples
+        == clean.examples
+    )
     assert clean.labels == ["na", "yes"] and clean.rows["all"][0].pair == "007"
 
 
@@ -124,14 +153,29 @@ def test_split_files_are_found_by_name_and_a_missing_validation_set_is_a_tenth(t
 @pytest.mark.parametrize(
     ("task", "name", "rows", "cause"),
     [
-        ("qnli", "table", [{"premise": "a", "hypothesis": " ", "label": "x"}], "item 1: the hypothesis is empty"),
+        (
+            "qnli",
+            "table",
+            [{"premise": "a", "hypothesis": " ", "label": "x"}],
+            "item 1: the hypothesis is empty",
+        ),
         ("qnli", "table", [{"premise": "a", "hypothesis": "b"}], "data.columns.label"),
         ("qnli", "newsnli", pairs(3, ["maybe"], "a"), "'maybe' is not one of"),
         ("qqa", "table", [{"question": "?", "option1": "2", "option2": "1", "answer": "1"}], "both options"),
         ("qqa", "qqa", [{"question": "?", "option1": "x", "option2": "y", "answer": "z"}], "neither option"),
         ("qp", "comment", [{"UNIQUE_STORY_INDEX": "a", "offset": 1, "length": 2, "magnitude": 1}], "no text"),
-        ("qp", "headline", [{"title": "top 10 of 99", "number": 10, "offset": 10, "length": 2}], "mark no numeral"),
-        ("qp", "headline", [{"title": "top 10", "offset": 4, "length": 2, "magnitude": 9}], "not one of 0 to 7"),
+        (
+            "qp",
+            "headline",
+            [{"title": "top 10 of 99", "number": 10, "offset": 10, "length": 2}],
+            "mark no numeral",
+        ),
+        (
+            "qp",
+            "headline",
+            [{"title": "top 10", "offset": 4, "length": 2, "magnitude": 9}],
+            "not one of 0 to 7",
+        ),
         ("mnp", "text", [{"text": "no digits"}], "holds a numeral"),
     ],
 )
@@ -145,15 +189,25 @@ def test_qps_answer_never_reaches_the_model(tmp_path, models, notation):
     def tokens(number, drop):
         (row,) = quantities([f"Up {number}th of 7"], "title")
         path = write(tmp_path / "a.json", [{key: value for key, value in row.items() if key not in drop}])
-        return dataset("qp", "headline", path, models["bert"], notation=notation).everything().tokens.ids.tolist()
+        return (
+            dataset("qp", "headline", path, models["bert"], notation=notation)
+            .everything()
+            .tokens.ids.tolist()
+        )
 
     layouts = [(), ("masked",), ("offset", "length"), ("title",)]
     assert len({tuple(tokens(number, drop)) for number in ("5", "1,250,000.5") for drop in layouts}) == 1
 
 
 def test_a_files_magnitude_stands(tmp_path):
-    rows = [{"title": "top 10", "offset": 4, "length": 2, "magnitude": 5}, {"title": "top 10", "offset": 4, "length": 2}]
-    assert [e.label for e in dataset("qp", "headline", write(tmp_path / "a.json", rows)).rows["all"]] == ["5", "2"]
+    rows = [
+        {"title": "top 10", "offset": 4, "length": 2, "magnitude": 5},
+        {"title": "top 10", "offset": 4, "length": 2},
+    ]
+    assert [e.label for e in dataset("qp", "headline", write(tmp_path / "a.json", rows)).rows["all"]] == [
+        "5",
+        "2",
+    ]
 
 
 def test_the_original_layouts(tmp_path):
@@ -177,8 +231,13 @@ def test_finnum_and_acl_are_cleaned_and_grouped(published):
 
 
 def test_a_storys_title_and_body_share_a_split(tmp_path):
-    write(tmp_path / "reuters-000.json", [{"title": f"TITLE {n}", "body": f"Body {n}."} for n in range(50)] + [{"id": 1}])
-    titles, bodies = (dataset("mnp", "reuters", tmp_path, data__options__fields=field) for field in ("title", "body"))
+    write(
+        tmp_path / "reuters-000.json",
+        [{"title": f"TITLE {n}", "body": f"Body {n}."} for n in range(50)] + [{"id": 1}],
+    )
+    titles, bodies = (
+        dataset("mnp", "reuters", tmp_path, data__options__fields=field) for field in ("title", "body")
+    )
     assert [e.numeral for e in titles.examples["test"]] == [e.numeral for e in bodies.examples["test"]]
     assert titles.examples["test"][0].text.startswith("TITLE")
 
@@ -187,11 +246,18 @@ def test_the_audit_counts_training_rows(tmp_path):
     def rows(*triples):
         return [dict(zip(("premise", "hypothesis", "label"), triple, strict=True)) for triple in triples]
 
-    write(tmp_path / "train.json", rows(("a 1", "h", "x"), ("a 2", "h", "y"), ("b 1", "h", "x"), ("c", "h", "x")))
+    write(
+        tmp_path / "train.json",
+        rows(("a 1", "h", "x"), ("a 2", "h", "y"), ("b 1", "h", "x"), ("c", "h", "x")),
+    )
     write(tmp_path / "dev.json", rows(("b 9", "h", "x")))
     write(tmp_path / "test.json", rows(("a 1", "h", "x"), ("d 1", "h", "y")))
     data = dataset("qnli", "table", tmp_path)
-    found = [data.audit()[f"audit/{kind}/{key}"] for kind in ("exact", "twins") for key in ("in_evaluation", "in_test", "agreement")]
+    found = [
+        data.audit()[f"audit/{kind}/{key}"]
+        for kind in ("exact", "twins")
+        for key in ("in_evaluation", "in_test", "agreement")
+    ]
     assert found == [1, 1, 1.0, 3, 2, 0.5]
     assert data.subsets("test")["novel"].tolist() == [False, True]
 
@@ -199,7 +265,9 @@ def test_the_audit_counts_training_rows(tmp_path):
 def test_each_step_holds_the_same_examples_however_memory_cuts_it(models, published):
     def steps(max_tokens):
         data = dataset("mnp", "finnum", published, models["bert"], data__max_tokens=max_tokens)
-        return [np.concatenate([part.rows for part in step.parts]).tolist() for step in data.train_dataloader()], data
+        return [
+            np.concatenate([part.rows for part in step.parts]).tolist() for step in data.train_dataloader()
+        ], data
 
     (small, _), (large, data) = steps("50"), steps("5000")
     assert small == large
@@ -233,7 +301,10 @@ def test_finnum_has_its_numerals(shared):
 def test_the_audit_of_the_stress_test(shared, tmp_path):
     keys = ["exact/in_evaluation", "twins/in_evaluation", "twins/in_test"]
     assert [dataset("qnli", "stress", shared).audit()[f"audit/{key}"] for key in keys] == [0, 2058, 1498]
-    for source in [shared / "equate" / "StressTest.csv", *shared.glob("quantitative101/QNLI/*/*_[dt]e*.json")]:
+    for source in [
+        shared / "equate" / "StressTest.csv",
+        *shared.glob("quantitative101/QNLI/*/*_[dt]e*.json"),
+    ]:
         (tmp_path / source.name).symlink_to(source)
     data = dataset("qnli", "stress", tmp_path)
     assert [data.audit()[f"audit/{key}"] for key in ("train_count", *keys)] == [4935, 316, 2374, 1773]
@@ -242,4 +313,9 @@ def test_the_audit_of_the_stress_test(shared, tmp_path):
 
 
 def test_an_ordinal_is_known_by_its_suffix():
-    assert [Example(text, "", span=(0, 1)).is_ordinal for text in ("1ST QTR", "4th", "4 th", "1stop")] == [1, 1, 0, 0]
+    assert [Example(text, "", span=(0, 1)).is_ordinal for text in ("1ST QTR", "4th", "4 th", "1stop")] == [
+        1,
+        1,
+        0,
+        0,
+    ]

@@ -33,7 +33,10 @@ def test_what_counts_as_a_numeral(text, expected):
 
 
 def test_values_are_exact_decimals():
-    assert [numeral.value for numeral in find_numerals(".39, 1,000.10")] == [Decimal("0.39"), Decimal("1000.1")]
+    assert [numeral.value for numeral in find_numerals(".39, 1,000.10")] == [
+        Decimal("0.39"),
+        Decimal("1000.1"),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -93,7 +96,10 @@ def test_a_span_inside_a_numeral_grows_to_hide_all_of_it():
 @pytest.mark.parametrize(
     ("model", "expected"),
     [
-        ("google-bert/bert-base-uncased", ["147 ##70 ##2", "1 4 7 7 0 2", "1 . 47 ##70 ##200 ##00 ##0 ##e + 05"]),
+        (
+            "google-bert/bert-base-uncased",
+            ["147 ##70 ##2", "1 4 7 7 0 2", "1 . 47 ##70 ##200 ##00 ##0 ##e + 05"],
+        ),
         ("FacebookAI/roberta-base", ["147 702", "1 4 7 7 0 2", "1 . 47 70 200000 E + 05"]),
     ],
 )
@@ -108,6 +114,11 @@ def test_bad_notations_are_named():
         def rewrite(self, numeral):
             return numeral.value
 
-    for notation, cause in [("digits", "Did you mean 'digit'"), ("no.such", "Cannot import"), ("os.sep", "not a notation"), (Numeric(), "must return a str")]:
+    for notation, cause in [
+        ("digits", "Did you mean 'digit'"),
+        ("no.such", "Cannot import"),
+        ("os.sep", "not a notation"),
+        (Numeric(), "must return a str"),
+    ]:
         with pytest.raises(UserError, match=cause):
             reframe("5", notation)

@@ -12,13 +12,12 @@ from numeracy.summaries import SYSTEMS, TOLERANCES
 
 NAME = "numeracy"
 STEP = "trainer/global_step"
-FACETS = ("task", "data", "model", "pretraining", "notation")
+FACETS = ("task", "data", "model", "pretraining", "notation", "variant")
 MOST_GROUPS = 100
 PATIENCE = 20  # seconds to wait for the server
 CAVEAT = (
-    "Each bar or line is the mean of the visible runs with one task, dataset, model, pre-finetuning, "
-    "notation and job type, and shows their range. W&B averages them **whatever their other settings**, "
-    "so filter out trials. `numeracy report` pools seeds only, and gives intervals."
+    "Each bar or line is the mean of the visible runs that differ only in their seed, and shows their "
+    "range. `numeracy report` gives intervals and paired tests."
 )
 WITHOUT_SERVER = "out=FILE.json writes the definition without a server."
 

@@ -51,7 +51,7 @@ class Cluster:
         return PRECISIONS[fastest_dtype(self.device)] if setting == "auto" else setting
 
     def connect(self, timeout_minutes: float) -> None:
-        if self.size == 1 or torch.distributed.is_initialized():
+        if not self.launched or torch.distributed.is_initialized():
             return
         if "TORCHELASTIC_RUN_ID" in os.environ and RELAUNCHED not in os.environ:
             die_with(os.getppid())

@@ -12,6 +12,7 @@ from urllib.parse import urlparse
 from pytorch_lightning.loggers import Logger
 
 from numeracy import distributed
+from numeracy.files import fingerprint
 from numeracy.runs import RunFolder
 from numeracy.summaries import predictions_table, tables_of
 from numeracy.terminal import warn
@@ -145,6 +146,10 @@ def _start(stage: Stage, mode: Any) -> Any:
         "seed": config.seed,
         "fold": fold,
     }
+    # Runs share a variant if they differ only in their seed, so that W&B averages nothing else.
+    variant = fingerprint({key: value for key, value in whole.record["identity"].items() if key != "seed"})[
+        :8
+    ]
     tags = [f"{name}:{value}"[:64] for name, value in facets.items() if value is not None]
     # Under W&B's sweep agent the first run takes the agent's id, or the sweep would not see its scores.
     swept = "WANDB_SWEEP_ID" in os.environ
@@ -160,7 +165,11 @@ def _start(stage: Stage, mode: Any) -> Any:
         job_type="fold" if stage.fold_of else "train" if stage.job.trains else "evaluate",
         tags=[*tags, *config.wandb.tags],
         config=record["config"]
-        | {"facets": facets, "precision": record["precision"], "lineage": _lineage(record)},
+        | {
+            "facets": facets | {"variant": variant},
+            "precision": record["precision"],
+            "lineage": _lineage(record),
+        },
         settings=wandb.Settings(
             silent=True, console="off", init_timeout=PATIENCE, finish_timeout=4 * PATIENCE
         ),

@@ -1,0 +1,87 @@
+"""The package as users get it: installed away from the checkout, beside files of their own."""
+
+import os
+import re
+import shlex
+import shutil
+import site
+import subprocess
+import sys
+import venv
+
+import pytest
+import transformers
+
+from tests.conftest import ROOT, metrics_of
+from tests.layouts import write
+
+pytestmark = pytest.mark.slow
+
+
+def call(*command, cwd=None, **env):
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"} | env
+    done = subprocess.run(list(map(str, command)), cwd=cwd, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module", params=["wheel", "git"])
+def installed(request, tmp_path_factory):
+    """The bin folder of a new environment that has numeracy, and borrows its dependencies from this one."""
+    root = tmp_path_factory.mktemp(request.param)
+    source = root / "source"
+    ignored = shutil.ignore_patterns(".*", "runs", "build", "__pycache__", "*.egg-info")
+    shutil.copytree(ROOT, source, symlinks=True, ignore=ignored)
+    if request.param == "git":
+        for step in (
+            ["init"],
+            ["add", "."],
+            ["-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "-m", "."],
+        ):
+            call("git", *step, cwd=source)
+        target = f"git+file://{source}"
+    else:
+        call(sys.executable, "-m", "build", "--outdir", root / "dist", source)  # by way of the sdist
+        (target,) = root.glob("dist/*.whl")
+    venv.create(root / "env", with_pip=True)
+    call(root / "env/bin/pip", "install", "--no-deps", target)
+    (packages,) = root.glob("env/lib/*/site-packages")
+    assert {path.name for path in packages.iterdir()}.isdisjoint(
+        {"configs", "callbacks", "workflows", "evaluate.py", "tests"}
+    )
+    write(packages / "borrowed.pth", "\n".join(site.getsitepackages()))
+    shutil.rmtree(source)
+    return root / "env/bin"
+
+
+def test_both_commands_work_beside_the_users_own_configs_and_callbacks(installed, mnp_args, here):
+    write(here / "configs/__init__.py", "MINE = 1")
+    write(
+        here / "callbacks.py", "import configs\ndef shout(numeral): return numeral.text + '!' * configs.MINE"
+    )
+    options = [*mnp_args, "notation=callbacks.shout", "trainer.max_steps=2"]
+    as_script, as_module = [installed / "numeracy"], [installed / "python", "-m", "numeracy"]
+    alone, together = (as_script, as_module) if "wheel" in str(installed) else (as_module, as_script)
+    call(*alone, "train", *options, "run_dir=one")
+    call(*together, "train", *options, "trainer.devices=2", "run_dir=two")
+    assert metrics_of("one")["test/count"] == metrics_of("two")["test/count"] > 0
+    call(*as_script, "report", "one", "out=report.html")
+    assert str(installed.parent) in call(
+        installed / "python", "-c", "import numeracy; print(numeracy.__file__)"
+    )
+
+
+@pytest.mark.parametrize("installed", ["wheel"], indirect=True)
+def test_the_guide_to_extending(installed, here):
+    guide = (ROOT / "docs/extending.md").read_text()
+    for name, content in re.findall(r"```\w+\n# (\S+)\n(.*?)```", guide, re.DOTALL):
+        write(here / name, content)
+    for line in re.search(r"```sh\n(.*?)```", guide, re.DOTALL)[1].splitlines():
+        program, *arguments = shlex.split(line)
+        call(installed / program, *arguments)
+    assert sum(metrics_of("mine")[f"{split}/count"] for split in ("train", "val", "test")) == 3 * 25
+    assert transformers.AutoTokenizer.from_pretrained("mine/model").tokenize("[2-digits] 1") == [
+        "[2-digits]",
+        "1",
+    ]
+    assert "drop:" in call(installed / "python", "my_trainer.py")
