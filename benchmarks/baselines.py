@@ -24,15 +24,11 @@ def _padded(workload: Workload, batches: list[list[Example]]) -> list[dict[str, 
     for batch in workload.schedule(batches):
         texts = [example.masked(tokenizer.mask_token) for example in batch]
         pairs = [example.pair for example in batch] if batch[0].pair else None
-        inputs = dict(
-            tokenizer(texts, pairs, padding=True, truncation=True, max_length=512, return_tensors="pt")
-        )
+        inputs = dict(tokenizer(texts, pairs, padding=True, truncation=True, max_length=512, return_tensors="pt"))
         if workload.work == "classify":
             inputs["labels"] = torch.tensor([workload.labels.index(example.label) for example in batch])
         else:
-            first_pieces = [
-                tokenizer.encode(example.numeral, add_special_tokens=False)[0] for example in batch
-            ]
+            first_pieces = [tokenizer.encode(example.numeral, add_special_tokens=False)[0] for example in batch]
             is_mask = inputs["input_ids"] == tokenizer.mask_token_id
             inputs["labels"] = torch.where(is_mask, torch.tensor(first_pieces)[:, None], -100)
         padded.append({name: tensor.to(workload.device) for name, tensor in inputs.items()})
@@ -80,9 +76,7 @@ def stock(workload: Workload, tick: Tick) -> None:
             use_cpu=workload.device == "cpu",
             dataloader_pin_memory=False,
         )
-        trainer = transformers.Trainer(
-            model, arguments, lambda items: items[0], InOrder(), callbacks=[Ticker()]
-        )
+        trainer = transformers.Trainer(model, arguments, lambda items: items[0], InOrder(), callbacks=[Ticker()])
         trainer.remove_callback(transformers.PrinterCallback)
         trainer.train()
 
@@ -102,9 +96,7 @@ def tuned(workload: Workload, tick: Tick) -> None:
                 loss = model(**batch).loss
             else:
                 at_mask = batch["labels"] >= 0
-                states = model.base_model(
-                    **{name: value for name, value in batch.items() if name != "labels"}
-                )[0]
+                states = model.base_model(**{name: value for name, value in batch.items() if name != "labels"})[0]
                 loss = F.cross_entropy(model.cls(states[at_mask]).float(), batch["labels"][at_mask])
         scaler.scale(loss).backward()
         scaler.unscale_(optimizer)

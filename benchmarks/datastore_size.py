@@ -45,9 +45,7 @@ def main() -> None:
     accepted = candidates.accepted([numerals[index] for index in numeral_of_key[queries]])
 
     def accuracy(found: search.Neighbours) -> list[float]:
-        shares = hits(
-            candidates.rank_knn(value_of_key[stored[found.ids]], found.distances, mixture), accepted
-        ).mean(0)
+        shares = hits(candidates.rank_knn(value_of_key[stored[found.ids]], found.distances, mixture), accepted).mean(0)
         return [100 * shares[cell] for cell in SCORES.values()]
 
     def show(name: str, scores: list[float]) -> None:

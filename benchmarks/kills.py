@@ -60,9 +60,7 @@ class Subject:
         process = self.start(folder)
         times = [_wait_for(folder / marker, process) for marker in (*self.stages.values(), "metrics.json")]
         self.finish(process)
-        self.seconds = {
-            stage: end - start for stage, (start, end) in zip(self.stages, pairwise(times), strict=True)
-        }
+        self.seconds = {stage: end - start for stage, (start, end) in zip(self.stages, pairwise(times), strict=True)}
         self.expected = results_of(folder)
 
     def run_disturbed(self, seed: int) -> tuple[list[tuple[str, str]], bool]:

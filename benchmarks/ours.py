@@ -59,16 +59,14 @@ def ours(workload: Workload, tick: Tick) -> None:
 
 def _keys(workload: Workload, split: Split, source: ModelSource, trainers: Trainers, tick: Tick) -> None:
     """Batches are cut by tokens, so a round's ticks all come at its end. Writing the keys to disk is timed too."""
-    batches = list(ScoringBatches(split, trainers.cluster.max_tokens))
+    batches = list(ScoringBatches(split, trainers.cluster.scoring_tokens))
 
     def after_batch(_trainer: Any, _module: Any, _outputs: Any, _batch: Any, index: int, *_: Any) -> None:
         for _tick in range(1 if index == 0 else len(workload.shuffled) * (index % len(batches) == 0)):
             tick()
 
     with tempfile.TemporaryDirectory() as folder:
-        writer = RowWriter(
-            RowLog(Path(folder), len(split), {"mask": source.config.hidden_size}), lambda: None
-        )
+        writer = RowWriter(RowLog(Path(folder), len(split), {"mask": source.config.hidden_size}), lambda: None)
         trainer = trainers([writer, pl.callbacks.LambdaCallback(on_predict_batch_end=after_batch)])
         loader = Given(split, [batches[-1], *batches * workload.rounds])
         trainer.predict(KeyEncoder(load_masked_lm(source).encoder), loader, return_predictions=False)

@@ -55,9 +55,7 @@ def _contend(name: str, workload: Workload, referee: Connection) -> None:
         if next(batches) % len(workload.shuffled) == 0:
             seconds = _now(workload.device) - start
             on_host = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
-            referee.send(
-                (seconds, torch.cuda.max_memory_allocated() if workload.device == "cuda" else on_host)
-            )
+            referee.send((seconds, torch.cuda.max_memory_allocated() if workload.device == "cuda" else on_host))
             referee.recv()
             start = _now(workload.device)
 
@@ -101,24 +99,16 @@ def _row(case: str, workload: Workload, rounds: dict[str, list[tuple[float, int]
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="a folder above FinNum, DROP and NewsNLI")
-    parser.add_argument(
-        "--model", default="google-bert/bert-base-uncased", help="one with BERT's architecture"
-    )
-    parser.add_argument(
-        "--device", default="cuda" if torch.cuda.is_available() else "cpu", choices=("cpu", "cuda")
-    )
+    parser.add_argument("--model", default="google-bert/bert-base-uncased", help="one with BERT's architecture")
+    parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu", choices=("cpu", "cuda"))
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument(
-        "--scale", type=int, help="multiplies the batches in a round: 1 on a CPU, 10 on a GPU"
-    )
+    parser.add_argument("--scale", type=int, help="multiplies the batches in a round: 1 on a CPU, 10 on a GPU")
     parser.add_argument("--only", default="", help="run the cases whose name has this in it")
     parser.add_argument("--against", nargs="*", default=["stock", "tuned"], choices=("stock", "tuned"))
     options = parser.parse_args()
     quieten()
     names, rate = [*options.against, "ours"], multiply_rate(options.device)
-    print(
-        f"{hardware.describe()}\n{options.model} on {options.device}; multiply rate {rate / 1e9:,.0f} GFLOP/s\n"
-    )
+    print(f"{hardware.describe()}\n{options.model} on {options.device}; multiply rate {rate / 1e9:,.0f} GFLOP/s\n")
     header = ["case", f"examples/s: {' / '.join(names)}", *(f"× {name}" for name in options.against)]
     header += ["useful share of the multiply rate", "peak GB"]
     print(f"| {' | '.join(header)} |\n|{'---|' * len(header)}")

@@ -64,9 +64,7 @@ def make_workload(case: str, data: Path, model: str, device: str, rounds: int, s
     mixed = random.Random(0).sample([example for batch in by_length for example in batch], size * count)
     shuffled = [mixed[start : start + size] for start in range(0, len(mixed), size)]
     lengths = [int(split.tokens.lengths[row]) for batch in rows for row in batch]
-    return Workload(
-        work, model, device, module.labels, shuffled, by_length, rounds, _flops(work, source, lengths)
-    )
+    return Workload(work, model, device, module.labels, shuffled, by_length, rounds, _flops(work, source, lengths))
 
 
 def _flops(work: str, source: ModelSource, lengths: list[int]) -> float:

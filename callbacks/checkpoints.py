@@ -120,7 +120,7 @@ class ResumePoints(pl.Callback):
 class OwnSignals(pl.Callback):
     """Lightning installs a SIGTERM handler at the start of each loop. This puts ours back."""
 
-    def on_train_start(self, *_: Any) -> None:
+    def on_train_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
         listener.install()
 
     on_test_start = on_predict_start = on_train_start

@@ -56,9 +56,7 @@ class RowWriter(BasePredictionWriter):
             copied.synchronize()
         arrays = {name: tensor.numpy() for name, tensor in copies.items()}
         if not all((array < np.inf).all() for array in arrays.values()):
-            raise RunError(
-                "The model's outputs are NaN or infinite. Try trainer.precision=32, or train it again."
-            )
+            raise RunError("The model's outputs are NaN or infinite. Try trainer.precision=32, or train it again.")
         self.rows.append(rows, arrays)
 
     def on_predict_epoch_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
@@ -67,9 +65,7 @@ class RowWriter(BasePredictionWriter):
         distributed.barrier()
         distributed.on_first(self.finish)
 
-    def on_exception(
-        self, trainer: pl.Trainer, pl_module: pl.LightningModule, exception: BaseException
-    ) -> None:
+    def on_exception(self, trainer: pl.Trainer, pl_module: pl.LightningModule, exception: BaseException) -> None:
         self.rows.close()
 
 

@@ -29,9 +29,7 @@ class InnumeracyTrace(pl.Callback):
         pl_module.eval()
         with torch.no_grad(), trainer.precision_plugin.forward_context():
             parts = [
-                (batch.rows, pl_module.outputs(batch.to(pl_module.device)))
-                for batch in self.batches
-                if len(batch)
+                (batch.rows, pl_module.outputs(batch.to(pl_module.device))) for batch in self.batches if len(batch)
             ]
         pl_module.train()
         rows, outputs = gather_in_order(parts)

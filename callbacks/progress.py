@@ -51,9 +51,7 @@ class TrainingProgress(Progress):
         self._open(trainer.max_steps, trainer.global_step)
         self._since = time.monotonic()
 
-    def on_train_batch_end(
-        self, trainer: pl.Trainer, _module: Any, outputs: Any, batch: Any, _index: int
-    ) -> None:
+    def on_train_batch_end(self, trainer: pl.Trainer, _module: Any, outputs: Any, batch: Any, _index: int) -> None:
         self._losses.append(outputs["loss"])
         self._examples += len(batch.rows)
         step = trainer.global_step

@@ -35,9 +35,7 @@ def _points(axes: Mapping[str, list[str]]) -> list[dict[str, str]]:
 def _is_chosen(key: str, point: Mapping[str, str]) -> bool:
     """A preset that picks a model, or sets the epochs, also replaces the experiment's."""
     preset = read_option("preset", point["preset"], None) if "preset" in point else None
-    return (
-        key in point or f"{key}.name" in point or bool(preset and key in {*preset.defaults, *preset.settings})
-    )
+    return key in point or f"{key}.name" in point or bool(preset and key in {*preset.defaults, *preset.settings})
 
 
 def _grids(point: Mapping[str, str]) -> list[dict[str, list[str]]]:
@@ -46,16 +44,8 @@ def _grids(point: Mapping[str, str]) -> list[dict[str, list[str]]]:
     sweep = read_content("experiment", point["experiment"])["sweep"]
     grids = sweep if isinstance(sweep, list) else [sweep]
     if not all(isinstance(grid, dict) for grid in grids):
-        raise UserError(
-            f"The sweep of {point['experiment']} should be `key: [values]` lines, or a list of such grids."
-        )
-    listed = [
-        {key: value if isinstance(value, list) else [value] for key, value in grid.items()} for grid in grids
-    ]
+        raise UserError(f"The sweep of {point['experiment']} should be `key: [values]` lines, or a list of such grids.")
+    listed = [{key: value if isinstance(value, list) else [value] for key, value in grid.items()} for grid in grids]
     # Naming a task or a dataset picks the grids that have it.
-    chosen = [
-        g
-        for g in listed
-        if all(point[key] in g[key] for key in ("task", "data") if key in g and key in point)
-    ]
+    chosen = [g for g in listed if all(point[key] in g[key] for key in ("task", "data") if key in g and key in point)]
     return chosen or listed

@@ -22,6 +22,4 @@ def describe_settings() -> str:
 
 
 def _entry(name: str, text: str, column: int) -> list[str]:
-    return textwrap.wrap(
-        text, WIDTH, initial_indent=f"  {name} ".ljust(column), subsequent_indent=" " * column
-    )
+    return textwrap.wrap(text, WIDTH, initial_indent=f"  {name} ".ljust(column), subsequent_indent=" " * column)

@@ -98,9 +98,7 @@ def _from_groups(chosen: dict[str, str], inherited_task: str | None) -> dict[str
             chosen = options[group].defaults | chosen
     if unknown := set(chosen) - set(GROUPS):
         raise UserError(f"`defaults` names {', '.join(unknown)}, but the groups are {', '.join(GROUPS)}.")
-    return {
-        key: value for group in GROUPS if group in options for key, value in options[group].settings.items()
-    }
+    return {key: value for group in GROUPS if group in options for key, value in options[group].settings.items()}
 
 
 def _inherited(given: Mapping[str, str]) -> dict[str, Any]:
@@ -111,9 +109,7 @@ def _inherited(given: Mapping[str, str]) -> dict[str, Any]:
             raise UserError(f"{key} was fixed when {given['run']} was trained. Drop it, or drop run=.")
     if "data" in given:
         stored = {k: v for k, v in stored.items() if not k.startswith("data.") or k == "data.max_length"}
-    machine = [
-        key for key in stored if key.startswith(("trainer.", "launcher")) and key != "trainer.precision"
-    ]
+    machine = [key for key in stored if key.startswith(("trainer.", "launcher")) and key != "trainer.precision"]
     return {key: value for key, value in stored.items() if key not in (*NOT_INHERITED, *machine)}
 
 
@@ -124,14 +120,10 @@ def _typed(settings: Mapping[str, Any]) -> Config:
             problems.append(f"Unknown setting '{key}'.{_nearest_key(key)}")
             continue
         try:
-            OmegaConf.update(
-                tree, key, _from_text(key, value) if isinstance(value, str) else value, force_add=True
-            )
+            OmegaConf.update(tree, key, _from_text(key, value) if isinstance(value, str) else value, force_add=True)
         except (OmegaConfBaseException, yaml.YAMLError):
             kind = next(iter(get_args(KEYS[key].type)), KEYS[key].type) if key in KEYS else None
-            wanted = {int: "a whole number", float: "a number", bool: "true or false"}.get(
-                cast(type, kind), "valid"
-            )
+            wanted = {int: "a whole number", float: "a number", bool: "true or false"}.get(cast(type, kind), "valid")
             hint = " To run each value of a list, add -m." if "," in str(value) else ""
             problems.append(f"{key}={value} is not {wanted}.{hint}")
     if problems:
@@ -153,7 +145,7 @@ def _from_text(key: str, text: str) -> Any:
     if key.startswith(OPTIONS):
         return yaml.safe_load(text)
     kind = KEYS[key].type
-    if text in ("null", "") and type(None) in get_args(kind):
+    if text in ("null", "None", "") and type(None) in get_args(kind):
         return None
     text = text.replace("${", r"\${")
     if get_origin(kind) is list:

@@ -44,15 +44,13 @@ class Columns:
 class DataConfig:
     name: str = setting("", "the dataset's short name in folders, tables and W&B", results=False)
     module: str = setting("", "the import path of its DataModule", results=False)
-    path: str | None = setting(
-        None, "its file, or any folder above; without it, it is downloaded", results=False
-    )
+    path: str | None = setting(None, "its file, or any folder above; without it, it is downloaded", results=False)
     seed: int = setting(0, "fixes splits, folds and CND", least=0)
     batch_size: int = setting(32, "examples in a training step, over all devices together", least=1)
     max_length: int = setting(512, "tokens in an example, and at most the model's limit", least=8, most=30000)
     max_tokens: int | None = setting(
         None,
-        "tokens in a forward pass (4096 on a CPU, 16384 on a GPU); lower it to save memory",
+        "tokens in a forward pass (by default 1536 to 16384); lower it to save memory",
         results=False,
         least=1,
     )
@@ -90,9 +88,7 @@ class TrainerConfig:
         results=False,
         choices=("auto", "cpu", "gpu", "cuda", "mps"),
     )
-    devices: str = setting(
-        "auto", "processes on each node; auto: the launcher's, else 1; -1: all GPUs", results=False
-    )
+    devices: str = setting("auto", "processes on each node; auto: the launcher's, else 1; -1: all GPUs", results=False)
     num_nodes: int | None = setting(None, "nodes, as started by torchrun or Slurm", results=False, least=1)
     strategy: str = setting(
         "auto",
@@ -101,9 +97,7 @@ class TrainerConfig:
         choices=("auto", "ddp", "ddp_find_unused_parameters_true"),
     )
     log_every_n_steps: int = setting(10, "how often the curves get a point", results=False, least=1)
-    checkpoint_minutes: float = setting(
-        5.0, "how often to save a point to resume from", results=False, least=0
-    )
+    checkpoint_minutes: float = setting(5.0, "how often to save a point to resume from", results=False, least=0)
     checkpoint_steps: int | None = setting(None, "also save every so many steps", results=False, least=1)
     timeout_minutes: float = setting(30.0, "how long a process waits for the others", results=False, above=0)
 
@@ -122,9 +116,7 @@ class MnpConfig:
     oov_target: str = setting(
         "skip", "the training target of a numeral that no token has", choices=("skip", "nearest", "first")
     )
-    vocabulary: str | None = setting(
-        None, "the model whose tokens count as known; by default the one under test"
-    )
+    vocabulary: str | None = setting(None, "the model whose tokens count as known; by default the one under test")
 
 
 @dataclass
@@ -135,21 +127,13 @@ class KnnConfig:
     distance: str = setting("squared", "the squared L2 distance, or its root", choices=("squared", "l2"))
     tune: bool = setting(False, "choose k, lam and temperature on the validation data")
     layer: int = setting(-2, "the index into hidden_states that gives the keys")
-    window: str = setting(
-        "mask", "the context range of a key: mask, aroundN, afterN, around_all or after_all"
-    )
+    window: str = setting("mask", "the context range of a key: mask, aroundN, afterN, around_all or after_all")
     compare_windows: list[str] = setting([], "further context ranges, scored by kNN alone from the same pass")
-    compare_corpora: list[str] = setting(
-        [], "further datastores to build and score by kNN alone: DATA or DATA=PATH"
-    )
+    compare_corpora: list[str] = setting([], "further datastores to build and score by kNN alone: DATA or DATA=PATH")
     datastore: list[str] = setting([], "datastores to search, in place of the training data's", results=False)
     index: str = setting("exact", "how to search", choices=("exact", "approximate"))
-    probes: int | None = setting(
-        None, "lists that the approximate index visits; more is slower and surer", least=1
-    )
-    backend: str = setting(
-        "auto", "what runs the exact search", results=False, choices=("auto", "faiss", "torch")
-    )
+    probes: int | None = setting(None, "lists that the approximate index visits; more is slower and surer", least=1)
+    backend: str = setting("auto", "what runs the exact search", results=False, choices=("auto", "faiss", "torch"))
     shown: int = setting(5, "neighbours kept with each prediction", least=0)
 
 
@@ -170,17 +154,13 @@ class WandbConfig:
 
 @dataclass
 class LauncherConfig:
-    kind: str = setting(
-        "local", "set by the launcher group", results=False, choices=("local", "gpus", "slurm")
-    )
+    kind: str = setting("local", "set by the launcher group", results=False, choices=("local", "gpus", "slurm"))
     partition: str | None = setting(None, "Slurm's partition", results=False)
     account: str | None = setting(None, "Slurm's account", results=False)
     qos: str | None = setting(None, "Slurm's quality of service", results=False)
     constraint: str | None = setting(None, "the features that nodes must have", results=False)
     time: str = setting("240", "the time limit, in minutes or as Slurm spells it", results=False)
-    nodes: int | None = setting(
-        None, "nodes for each job; by default trainer.num_nodes, or 1", results=False, least=1
-    )
+    nodes: int | None = setting(None, "nodes for each job; by default trainer.num_nodes, or 1", results=False, least=1)
     gpus: int | None = setting(None, "GPUs on each node; by default one a process", results=False, least=0)
     cpus: int = setting(4, "CPU cores for each process", results=False, least=1)
     memory: str | None = setting(None, "memory on each node, such as 64G", results=False)
@@ -192,9 +172,7 @@ class LauncherConfig:
 @dataclass
 class Config:
     task: str = setting("", "what to train or score")
-    notation: str = setting(
-        "original", "original, digit, scientific, or the import path of your own", results=False
-    )
+    notation: str = setting("original", "original, digit, scientific, or the import path of your own", results=False)
     seed: int = setting(0, "affects training alone: new weights, order and dropout", least=0, most=2**32 - 1)
     init_from: str | None = setting(None, "start from this run's model, in its notation", results=False)
     pretrain: str = setting(

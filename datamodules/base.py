@@ -42,6 +42,7 @@ class DataModule(pl.LightningDataModule):
         max_length: int = 512,
         batch_size: int = 32,
         max_tokens: int = 4096,
+        scoring_tokens: int | None = None,
         seed: int = 0,
         shuffle_seed: int = 0,
         folds: int = 0,
@@ -61,7 +62,7 @@ class DataModule(pl.LightningDataModule):
             max_length,
             words,
         )
-        self.batch_size, self.max_tokens = batch_size, max_tokens
+        self.batch_size, self.max_tokens, self.scoring_tokens = batch_size, max_tokens, scoring_tokens or max_tokens
         self.seed, self.shuffle_seed, self.folds, self.limit = seed, shuffle_seed, folds, limit
         self.keep_together, self.by_date = keep_together, split_by == "date"
         self.columns = dict(columns or {})
@@ -85,18 +86,14 @@ class DataModule(pl.LightningDataModule):
             except UserError as error:
                 raise MissingData(str(error)) from error
         if self.path is None or not self.path.exists():
-            raise UserError(
-                f"data.path={self.path} does not exist. Check the spelling and the working directory."
-            )
+            raise UserError(f"data.path={self.path} does not exist. Check the spelling and the working directory.")
         return self.path
 
     @cached_property
     def rows(self) -> Mapping[str, Sequence[Any]]:
         rows = self.read()
         if set(rows) not in ({"all"}, {"train", "test"}, set(SPLITS)):
-            raise UserError(
-                f"The data has the parts {sorted(rows)}. It needs train and test, or one part to split."
-            )
+            raise UserError(f"The data has the parts {sorted(rows)}. It needs train and test, or one part to split.")
         for name, part in rows.items():
             if not part:
                 where = self.path or "the dataset"
@@ -108,9 +105,14 @@ class DataModule(pl.LightningDataModule):
     @cached_property
     def examples(self) -> dict[str, list[Example]]:
         """The three splits. Under cross-validation use `fold(index).examples`."""
-        return self.split_rows()
+        return self.without_leaks(self._given_examples)
 
-    def split_rows(self) -> dict[str, list[Example]]:
+    def without_leaks(self, splits: dict[str, list[Example]]) -> dict[str, list[Example]]:
+        """Drop training examples that evaluation repeats, where the dataset's protocol does so."""
+        return splits
+
+    @cached_property
+    def _given_examples(self) -> dict[str, list[Example]]:
         rows = dict(self.rows)
         if "all" in rows:
             rows = dict(zip(SPLITS, self.partition(rows["all"], self.shares), strict=True))
@@ -129,15 +131,14 @@ class DataModule(pl.LightningDataModule):
         """A seeded sample. A smaller one lies within a larger one."""
         if self.limit is None or len(rows) <= self.limit:
             return rows
-        return [
-            rows[i] for i in np.sort(np.random.default_rng(self.seed).permutation(len(rows))[: self.limit])
-        ]
+        return [rows[i] for i in np.sort(np.random.default_rng(self.seed).permutation(len(rows))[: self.limit])]
 
     def fold(self, index: int) -> "DataModule":
         """The data of one fold: its test part, with validation data to be taken from the rest."""
         parts = self.partition(list(chain.from_iterable(self.rows.values())), [1] * self.folds)
         fold = copy.copy(self)
-        vars(fold).pop("examples", None)
+        for cached in ("examples", "_given_examples"):
+            vars(fold).pop(cached, None)
         fold.labels, fold.folds, fold._splits = self.labels, 0, {}
         fold.rows = {"test": parts.pop(index), "train": list(chain.from_iterable(parts))}
         return fold
@@ -149,13 +150,12 @@ class DataModule(pl.LightningDataModule):
             return []
         labels = sorted({example.label for part in self.rows.values() for example in part})
         if len(labels) < 2:
-            raise UserError(
-                f"Every example has the label '{labels[0]}'. A classifier needs at least two labels."
-            )
+            raise UserError(f"Every example has the label '{labels[0]}'. A classifier needs at least two labels.")
         return labels
 
     def audit(self) -> dict[str, float]:
-        return audit(self.examples)
+        """Of the splits as they came, before `without_leaks`."""
+        return audit(self._given_examples)
 
     def subsets(self, name: str) -> dict[str, np.ndarray]:
         """Parts of a split that are also scored apart. `novel` has no near-duplicate in training."""
@@ -185,18 +185,14 @@ class DataModule(pl.LightningDataModule):
 
     def everything(self) -> Split:
         """The whole dataset, unsplit."""
-        return self.encode(
-            "all", self.to_examples(self._limited(list(chain.from_iterable(self.rows.values()))))
-        )
+        return self.encode("all", self.to_examples(self._limited(list(chain.from_iterable(self.rows.values())))))
 
     def fingerprint(self, name: str) -> str:
         """A hash of a split's texts and answers, whatever the model and notation."""
         examples = self.examples[name]
         texts = dict.fromkeys(example.text for example in examples)
         numbers = {text: number for number, text in enumerate(texts)}
-        rows = (
-            f"{numbers[example.text]} {example.span} {example.label} {example.pair}" for example in examples
-        )
+        rows = (f"{numbers[example.text]} {example.span} {example.label} {example.pair}" for example in examples)
         return fingerprint_texts(chain(texts, rows))
 
     def warn_of_unseen_labels(self) -> None:
@@ -206,15 +202,13 @@ class DataModule(pl.LightningDataModule):
             warn(f"No training example has these labels of test examples: {dict(unseen.most_common(10))}.")
 
     def scoring_batches(self, name: str) -> ScoringBatches:
-        return ScoringBatches(self.split(name), self.max_tokens)
+        return ScoringBatches(self.split(name), self.scoring_tokens)
 
     def train_dataloader(self) -> TrainingSteps:
         def steps_done() -> int:
             return self.trainer.global_step if self.trainer else 0
 
-        return TrainingSteps(
-            self.split("train"), self.batch_size, self.max_tokens, self.shuffle_seed, steps_done
-        )
+        return TrainingSteps(self.split("train"), self.batch_size, self.max_tokens, self.shuffle_seed, steps_done)
 
     def val_dataloader(self) -> ScoringBatches:
         return self.scoring_batches("val")

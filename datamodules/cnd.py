@@ -22,9 +22,7 @@ class ComparingNumbers(DataModule):
 
     tasks = ("cnd",)
 
-    def __init__(
-        self, *args: Any, train: int = 80_000, t1: int = 20_000, t2: int = 10_000, **kwargs: Any
-    ) -> None:
+    def __init__(self, *args: Any, train: int = 80_000, t1: int = 20_000, t2: int = 10_000, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         if self.path:
             raise UserError("CND is generated, and reads no file. Drop data.path, or choose another task.")

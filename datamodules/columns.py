@@ -10,9 +10,7 @@ from numeracy.examples import Example
 from numeracy.numerals import NUMERAL, magnitude
 from numeracy.readers import Column, Row
 
-TEXT = Column(
-    ("text", "passage", "sentence", "tweet", "comment", "title", "headline", "body", "content", "abstract")
-)
+TEXT = Column(("text", "passage", "sentence", "tweet", "comment", "title", "headline", "body", "content", "abstract"))
 GROUPING = {
     "group": Column(("group",), required=False),
     "date": Column(("date", "publish_date", "timestamp", "created_at"), required=False),
@@ -49,12 +47,8 @@ def read_pairs(path: Path, chosen: Mapping[str, str], allowed: tuple[str, ...] =
     for place, cells in whole_rows(path, NLI, chosen):
         label = tidy(cells["label"])
         if allowed and label not in allowed:
-            raise UserError(
-                f"{path}, {place}: the label '{cells['label']}' is not one of {', '.join(allowed)}."
-            )
-        examples.append(
-            Example(cells["premise"].strip(), label, cells["hypothesis"].strip(), None, *_grouping(cells))
-        )
+            raise UserError(f"{path}, {place}: the label '{cells['label']}' is not one of {', '.join(allowed)}.")
+        examples.append(Example(cells["premise"].strip(), label, cells["hypothesis"].strip(), None, *_grouping(cells)))
     return examples
 
 
@@ -71,13 +65,11 @@ def question(path: Path, row: Row) -> Example:
     }
     if len(meant) != 1:
         raise UserError(
-            f"{path}, {row.place}: the answer '{cells['label']}' names {'both options' if meant else 'neither option'}. "
-            "Write Option 1 or Option 2."
+            f"{path}, {row.place}: the answer '{cells['label']}' names "
+            f"{'both options' if meant else 'neither option'}. Write Option 1 or Option 2."
         )
     # The options are lettered, because a notation would rewrite numbers.
-    return Example(
-        cells["question"].strip(), meant.pop(), "(a) {} (b) {}".format(*options), None, *_grouping(cells)
-    )
+    return Example(cells["question"].strip(), meant.pop(), "(a) {} (b) {}".format(*options), None, *_grouping(cells))
 
 
 def read_quantities(path: Path, chosen: Mapping[str, str]) -> list[Example]:
@@ -86,9 +78,7 @@ def read_quantities(path: Path, chosen: Mapping[str, str]) -> list[Example]:
     for place, cells in whole_rows(path, QUANTITIES, chosen):
         try:
             text, span = _marked(cells)
-            examples.append(
-                Example(text, _magnitude(cells, text[span[0] : span[1]]), "", span, *_grouping(cells))
-            )
+            examples.append(Example(text, _magnitude(cells, text[span[0] : span[1]]), "", span, *_grouping(cells)))
         except ValueError as error:
             raise UserError(f"{path}, {place}: {error}") from None
     return examples

@@ -2,13 +2,16 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from itertools import compress
 from typing import Any
+
+import numpy as np
 
 from numeracy.datamodules.base import DataModule
 from numeracy.errors import UserError
-from numeracy.examples import Example, Passage
+from numeracy.examples import Example, Passage, text_hashes
 from numeracy.numerals import NUMERAL, find_numerals, magnitude
-from numeracy.terminal import note
+from numeracy.terminal import note, warn
 
 MAGNITUDES = [str(size) for size in range(8)]
 
@@ -42,6 +45,21 @@ class Corpus(DataModule):
                 label = written if self.task == "mnp" else MAGNITUDES[magnitude(written)]
                 examples.append(Example(text, label, "", (start, end), group, date))
         return examples
+
+    def without_leaks(self, splits: dict[str, list[Example]]) -> dict[str, list[Example]]:
+        """For MNP, a passage that the given files repeat stays in the last of train, val and test only."""
+        if self.task != "mnp" or "all" in self.rows:
+            return splits
+        kept, later = dict(splits), text_hashes(splits["test"])
+        for name in ("val", "train"):
+            hashes = text_hashes(splits[name])
+            kept[name] = list(compress(splits[name], ~np.isin(hashes, later)))
+            if not kept[name]:
+                raise UserError(f"Every passage of the {name} part is also in a later part. Give separate data.")
+            if removed := len(splits[name]) - len(kept[name]):
+                warn(f"{removed:,} {name} numerals are left out, because a later split has their passages too.")
+            later = np.concatenate([later, hashes])
+        return kept
 
     @cached_property
     def labels(self) -> list[str]:

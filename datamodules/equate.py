@@ -4,7 +4,7 @@ from collections import Counter
 from functools import cached_property
 from typing import ClassVar
 
-from numeracy.audit import audit, without_repeats
+from numeracy.audit import without_repeats
 from numeracy.datamodules.base import DataModule
 from numeracy.datamodules.columns import read_pairs
 from numeracy.datamodules.files import data_files, locate, only, part_of
@@ -23,9 +23,7 @@ class Subset(DataModule):
     classes: ClassVar[tuple[str, ...]]
 
     def read(self) -> dict[str, list[Example]]:
-        found = locate(
-            self.root(), self.files, rf"{self.stem}\.\w+", expected=f"{self.stem}.json or {self.stem}.jsonl"
-        )
+        found = locate(self.root(), self.files, rf"{self.stem}\.\w+", expected=f"{self.stem}.json or {self.stem}.jsonl")
         return {"all": read_pairs(found["all"], self.columns, self.classes)}
 
     @cached_property
@@ -57,16 +55,11 @@ class StressTest(Subset):
     def read(self) -> dict[str, list[Example]]:
         root = self.root()
         official = [] if root.is_file() else data_files(root, self.files)
-        paths = {
-            part: only([file for file in official if part_of(file) == part])
-            for part in map(part_of, official)
-        }
+        paths = {part: only([file for file in official if part_of(file) == part]) for part in map(part_of, official)}
         parts = {str(part): read_pairs(path, self.columns, self.classes) for part, path in paths.items()}
         if "train" not in parts:
             expected = "QNLI-Stress Test_train.json (with _dev and _test) or StressTest.jsonl"
-            whole = read_pairs(
-                locate(root, r"StressTest\.\w+", expected=expected)["all"], self.columns, self.classes
-            )
+            whole = read_pairs(locate(root, r"StressTest\.\w+", expected=expected)["all"], self.columns, self.classes)
             if not parts:
                 return {"all": whole}
             held_out = Counter(example for part in parts.values() for example in part)
@@ -75,13 +68,8 @@ class StressTest(Subset):
             raise UserError(f"{root} lacks QNLI-Stress Test_dev.json or QNLI-Stress Test_test.json.")
         return parts
 
-    @cached_property
-    def examples(self) -> dict[str, list[Example]]:
-        splits = self.split_rows()
+    def without_leaks(self, splits: dict[str, list[Example]]) -> dict[str, list[Example]]:
         train = without_repeats(splits["train"], splits["val"] + splits["test"])
         if removed := len(splits["train"]) - len(train):
             note(f"{removed:,} training instances recur exactly in evaluation and are left out.")
         return splits | {"train": train}
-
-    def audit(self) -> dict[str, float]:
-        return audit(self.split_rows())

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from numeracy.errors import MissingData, UserError
 from numeracy.readers import Column, Row, find_files, is_data_file, read_rows
-from numeracy.terminal import note
+from numeracy.terminal import note, progress
 
 PARTS = {"train": "train|training", "val": "dev|val|valid|validation|development", "test": "test|testing"}
 
@@ -28,9 +28,7 @@ def part_of(path: Path) -> str | None:
 def only(files: list[Path]) -> Path:
     if len(files) > 1:
         listed = "".join(f"\n  {file}" for file in files[:10])
-        raise UserError(
-            f"Several files could be the data:{listed}\nPoint data.path at one, or at its folder."
-        )
+        raise UserError(f"Several files could be the data:{listed}\nPoint data.path at one, or at its folder.")
     return files[0]
 
 
@@ -40,9 +38,7 @@ def by_part(files: list[Path]) -> dict[str, Path]:
     if not (parts["train"] and parts["test"]):
         return {"all": only(files)}
     if strays := [file.name for file in files if not part_of(file)]:
-        raise UserError(
-            f"{strays[0]} lies among the split files, but is none of train, dev and test. Move it away."
-        )
+        raise UserError(f"{strays[0]} lies among the split files, but is none of train, dev and test. Move it away.")
     return {part: only(found) for part, found in parts.items() if found}
 
 
@@ -54,26 +50,18 @@ def locate(root: Path, *patterns: str, expected: str) -> dict[str, Path]:
         if files := data_files(root, pattern):
             found = by_part(files)
             if "all" in found and part_of(found["all"]) and "train" in pattern:
-                raise UserError(
-                    f"{root} has {found['all'].name} but not the other splits. It should hold {expected}."
-                )
+                raise UserError(f"{root} has {found['all'].name} but not the other splits. It should hold {expected}.")
             return found
-    raise MissingData(
-        f"There is no {expected} in or under {root}. Point data.path at the folder that holds it."
-    )
+    raise MissingData(f"There is no {expected} in or under {root}. Point data.path at the folder that holds it.")
 
 
-def whole_rows(
-    path: Path, columns: Mapping[str, Column], chosen: Mapping[str, str], kind: str = ""
-) -> Iterator[Row]:
+def whole_rows(path: Path, columns: Mapping[str, Column], chosen: Mapping[str, str], kind: str = "") -> Iterator[Row]:
     """`read_rows` with the user's `data.columns.*` in place of the usual names, refusing empty required cells.
 
     With `kind`, rows whose `type` column names another kind are left out, and counted.
     """
     if unused := sorted(set(chosen) - set(columns)):
-        raise UserError(
-            f"data.columns.{unused[0]} does not apply to this dataset, which reads {', '.join(columns)}."
-        )
+        raise UserError(f"data.columns.{unused[0]} does not apply to this dataset, which reads {', '.join(columns)}.")
     columns = {
         role: replace(Column((chosen[role],)) if role in chosen else column, setting=f"data.columns.{role}")
         for role, column in columns.items()
@@ -83,13 +71,15 @@ def whole_rows(
     if kind:  # rows of other kinds may hold anything
         columns = {role: replace(column, lenient=True) for role, column in columns.items()}
         columns["type"] = Column(("type",), required=False)
-    for row in read_rows(path, columns):
-        if kind and row.cells["type"].strip().casefold() not in ("", kind.casefold()):
-            others += 1
-            continue
-        for role in required:
-            if not row.cells[role].strip():
-                raise UserError(f"{path}, {row.place}: the {role} is empty. Fill it in, or remove the row.")
-        yield row
+    with progress(f"Reading {path.name}", None, shown=path.stat().st_size > 1 << 24) as advance:
+        for row in read_rows(path, columns):
+            advance()
+            if kind and row.cells["type"].strip().casefold() not in ("", kind.casefold()):
+                others += 1
+                continue
+            for role in required:
+                if not row.cells[role].strip():
+                    raise UserError(f"{path}, {row.place}: the {role} is empty. Fill it in, or remove the row.")
+            yield row
     if others:
         note(f"{others:,} rows of {path.name} are not of {kind} and are left out.")

@@ -12,9 +12,7 @@ class Table(DataModule):
     tasks = ("qnli", "qqa", "qp")
 
     def read(self) -> dict[str, list[Example]]:
-        return {
-            part: self._read(path) for part, path in locate(self.root(), ".*", expected="data file").items()
-        }
+        return {part: self._read(path) for part, path in locate(self.root(), ".*", expected="data file").items()}
 
     def _read(self, path: Path) -> list[Example]:
         if self.task == "qqa":

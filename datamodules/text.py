@@ -10,10 +10,7 @@ from numeracy.examples import Passage
 
 class Text(Corpus):
     def passages(self) -> dict[str, list[Passage]]:
-        return {
-            part: self.read_file(path)
-            for part, path in locate(self.root(), ".*", expected="data file").items()
-        }
+        return {part: self.read_file(path) for part, path in locate(self.root(), ".*", expected="data file").items()}
 
     def read_file(self, path: Path) -> list[Passage]:
         return [

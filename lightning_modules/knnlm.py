@@ -67,12 +67,8 @@ class KnnLM(pl.LightningModule):
         super().__init__()
         self.queries, self.retrievers, self.mixture = queries, retrievers, mixture or Mixture()
         stored = {name: retriever.datastore.numerals for name, retriever in retrievers.items()}
-        self.candidates = Candidates(
-            vocabulary, [numeral for numerals, _ in stored.values() for numeral in numerals]
-        )
-        self.value_of_key = {
-            name: self.candidates.ids(numerals)[of_key] for name, (numerals, of_key) in stored.items()
-        }
+        self.candidates = Candidates(vocabulary, [numeral for numerals, _ in stored.values() for numeral in numerals])
+        self.value_of_key = {name: self.candidates.ids(numerals)[of_key] for name, (numerals, of_key) in stored.items()}
         self.passages = text_hashes(queries.examples)
         self.accepted = self.candidates.accepted([example.numeral for example in queries.examples])
         counts = np.bincount(self.value_of_key[KNN])
@@ -88,9 +84,7 @@ class KnnLM(pl.LightningModule):
         retriever = self.retrievers[name]
         if known := self.queries.neighbours.get(name):
             return Neighbours(known.distances[rows], known.ids[rows])
-        return retriever.search(
-            self.queries.keys[retriever.window][rows], self.mixture.k, self.passages[rows]
-        )
+        return retriever.search(self.queries.keys[retriever.window][rows], self.mixture.k, self.passages[rows])
 
     def test_step(self, rows: np.ndarray, _index: int) -> None:
         if not len(rows):
@@ -108,23 +102,15 @@ class KnnLM(pl.LightningModule):
         members = [np.ones(len(rows), bool), *(inside[rows] for inside in self.queries.subsets.values())]
         by_system = [hits(ranked[system], self.accepted[rows]) for system in self.accuracy.systems]
         self.accuracy.update(np.stack(by_system, axis=1), np.stack(members, axis=1))
-        self._mine.append(
-            (rows, {name: ranked[name] for name in ("lm", "knn", "knnlm") if name in ranked}, found)
-        )
+        self._mine.append((rows, {name: ranked[name] for name in ("lm", "knn", "knnlm") if name in ranked}, found))
 
     def on_test_epoch_end(self) -> None:
         self.scores = self.accuracy.compute()
-        self.scores["in_datastore_count"] = int(
-            np.count_nonzero(self.retrievers[KNN].own_keys(self.passages))
-        )
+        self.scores["in_datastore_count"] = int(np.count_nonzero(self.retrievers[KNN].own_keys(self.passages)))
         self.accuracy.reset()
-        rows, ranked, found = zip(
-            *(part for share in distributed.gather(self._mine) for part in share), strict=True
-        )
+        rows, ranked, found = zip(*(part for share in distributed.gather(self._mine) for part in share), strict=True)
         order, self._mine = np.argsort(np.concatenate(rows)), []
-        self.ranked = {
-            system: np.concatenate([part[system] for part in ranked])[order] for system in ranked[0]
-        }
+        self.ranked = {system: np.concatenate([part[system] for part in ranked])[order] for system in ranked[0]}
         for name in self.retrievers:
             columns = zip(*(part[name] for part in found), strict=True)
             self.queries.neighbours[name] = Neighbours(*(np.concatenate(column)[order] for column in columns))

@@ -10,6 +10,7 @@ import numpy as np
 import xxhash
 
 from numeracy.errors import RunError
+from numeracy.terminal import progress
 
 BLOCK_BYTES = 1 << 25
 
@@ -55,10 +56,12 @@ class RowLog:
         """Write each array, in row order, as a .npy file."""
         done = np.zeros(self.count, bool)
         arrays = {name: _allocate(paths[name], (self.count, width)) for name, width in self.widths.items()}
-        for records in self._blocks():
-            done[records["row"]] = True
-            for name, array in arrays.items():
-                array[records["row"]] = records[f"_{name}"]
+        with progress("Putting the rows in order", self.count) as advance:
+            for records in self._blocks():
+                done[records["row"]] = True
+                for name, array in arrays.items():
+                    array[records["row"]] = records[f"_{name}"]
+                advance(len(records))
         if not done.all():
             raise RunError(
                 f"{(~done).sum()} of {self.count} rows did not reach {self.folder}. "

@@ -13,6 +13,7 @@ import platformdirs
 import xxhash
 
 from numeracy.errors import UserError
+from numeracy.terminal import progress
 
 ASIDE = ".partial-"
 
@@ -96,7 +97,9 @@ def fingerprint_texts(texts: Iterable[str]) -> str:
 
 def fingerprint_file(path: Path) -> str:
     digest = xxhash.xxh3_128()
-    with path.open("rb") as file:
+    size = path.stat().st_size
+    with path.open("rb") as file, progress(f"Hashing {path.name}", size, shown=size > 1 << 30) as advance:
         while block := file.read(1 << 22):
             digest.update(block)
+            advance(len(block))
     return digest.hexdigest()

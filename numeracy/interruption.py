@@ -9,9 +9,7 @@ from contextlib import contextmanager
 from types import FrameType
 
 # SIGUSR1 and SIGUSR2 are the warnings that Slurm and submitit send before a job's time ends.
-SIGNALS = [
-    getattr(signal, name) for name in ("SIGTERM", "SIGINT", "SIGUSR1", "SIGUSR2") if hasattr(signal, name)
-]
+SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGINT", "SIGUSR1", "SIGUSR2") if hasattr(signal, name)]
 
 
 class Interrupted(SystemExit):

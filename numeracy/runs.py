@@ -32,15 +32,11 @@ class RunFolder:
         """A run that has a model to start from or to score."""
         folder = cls(path)
         if not folder.record_file.is_file():
-            raise UserError(
-                f"{path} is not a run folder: it has no run.json. Name a folder that train wrote."
-            )
+            raise UserError(f"{path} is not a run folder: it has no run.json. Name a folder that train wrote.")
         record = folder.record()
         if not folder.model.is_dir():
             scored = record["config"].get("run")
-            fix = (
-                f"It scores {scored} again: name that run." if scored else "Repeat its command to finish it."
-            )
+            fix = f"It scores {scored} again: name that run." if scored else "Repeat its command to finish it."
             raise UserError(f"{path} has no trained model. {fix}")
         return folder
 

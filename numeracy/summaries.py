@@ -30,9 +30,7 @@ class Table:
 
 
 def tables_of(task: str, split: str, metrics: Mapping[str, float], details: Mapping[str, Any]) -> list[Table]:
-    scores = {
-        key.removeprefix(f"{split}/"): value for key, value in metrics.items() if key.startswith(f"{split}/")
-    }
+    scores = {key.removeprefix(f"{split}/"): value for key, value in metrics.items() if key.startswith(f"{split}/")}
     if task == "mnp":
         tables = [
             _numerals(split, scores),
@@ -132,17 +130,13 @@ def _folds(scores: Mapping[str, float]) -> Table:
     count = sum(key.startswith("fold") and key.endswith("/f1_micro") for key in scores)
     patterns = {str(index): f"fold{index}/{{}}" for index in range(count)}
     patterns |= {"mean": "{}_mean", "standard deviation": "{}_std"} if count else {}
-    rows = [
-        [name, *(scores[key.format(f1)] for f1 in ("f1_micro", "f1_macro"))] for name, key in patterns.items()
-    ]
+    rows = [[name, *(scores[key.format(f1)] for f1 in ("f1_micro", "f1_macro"))] for name, key in patterns.items()]
     return Table("folds", "Folds", ["fold", "micro-F1", "macro-F1"], rows)
 
 
 def _confusion(labels: list[str], matrix: list[list[int]]) -> Table:
     rows = [[label, *counts, sum(counts)] for label, counts in zip(labels, matrix, strict=True)]
-    return Table(
-        "confusion", "Confusion matrix", ["label \\ prediction", *(f"→ {x}" for x in labels), "support"], rows
-    )
+    return Table("confusion", "Confusion matrix", ["label \\ prediction", *(f"→ {x}" for x in labels), "support"], rows)
 
 
 def audit_table(metrics: Mapping[str, float]) -> Table:

@@ -47,9 +47,11 @@ def warn(message: str) -> None:
 
 
 @contextmanager
-def progress(description: str, total: float | None, done: float = 0) -> Iterator[Callable[..., None]]:
+def progress(
+    description: str, total: float | None, done: float = 0, shown: bool = True
+) -> Iterator[Callable[..., None]]:
     """Yield `advance(amount=1, status="")`. A terminal gets a bar; a log file gets a line now and then."""
-    if not is_first_process():
+    if not shown or not is_first_process():
         yield lambda amount=1, status="": None
     elif notes.is_terminal:
         columns = (

@@ -20,9 +20,7 @@ SHARED = Path(os.environ.get("NUMERACY_TEST_DATA", ROOT.parent / "shared" / "dat
 CACHE = tempfile.TemporaryDirectory()
 
 os.environ.update(WANDB_MODE="disabled", WANDB_ERROR_REPORTING="false", HF_HUB_DISABLE_TELEMETRY="1")
-os.environ.update(
-    NUMERACY_CACHE=CACHE.name, WANDB_DATA_DIR=CACHE.name, WANDB_CACHE_DIR=CACHE.name, COLUMNS="200"
-)
+os.environ.update(NUMERACY_CACHE=CACHE.name, WANDB_DATA_DIR=CACHE.name, WANDB_CACHE_DIR=CACHE.name, COLUMNS="200")
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # tiny models gain nothing from threads
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

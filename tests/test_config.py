@@ -33,9 +33,7 @@ def test_the_command_line_beats_a_preset_which_beats_the_task():
 
 
 def test_text_stays_text_and_zero_is_a_value():
-    chosen = config(
-        "task=mnp", "run_dir=007", "data.path=${HOME}/a,b", "--seed=0", "knn.lam=0", "wandb.tags=[a, b]"
-    )
+    chosen = config("task=mnp", "run_dir=007", "data.path=${HOME}/a,b", "--seed=0", "knn.lam=0", "wandb.tags=[a, b]")
     assert (chosen.run_dir, chosen.data.path, chosen.seed, chosen.knn.lam) == ("007", "${HOME}/a,b", 0, 0.0)
     assert chosen.wandb.tags == ["a", "b"]
     assert config("task=mnp", "model.name=org/my-model").model.label == "my-model"
@@ -84,6 +82,10 @@ def test_help_lists_every_group_option_and_key(cli):
     out = cli("train", "--help").ok().out
     assert all(f"{key}=" in out for key in KEYS)
     assert all(option in out for group in GROUPS for option in options_of(group))
+
+
+def test_importing_the_package_imports_no_torch():
+    run_process("import sys, numeracy; assert 'torch' not in sys.modules", prefix=["-c"]).ok()
 
 
 @pytest.mark.parametrize(("argument", "code"), [("--help", 0), ("task=cdn", 2), ("optim.lrr=1", 2)])

@@ -23,9 +23,7 @@ def spec(cli, here):
 
 def metrics_by_section(spec):
     return {
-        section["name"]: {
-            metric for panel in section["panels"] for metric in panel["config"].get("metrics", [])
-        }
+        section["name"]: {metric for panel in section["panels"] for metric in panel["config"].get("metrics", [])}
         for section in spec["panelBankConfig"]["sections"]
     }
 
@@ -37,9 +35,7 @@ def test_the_definition(spec):
     assert {"test/f1_micro", "test/f1_macro"} < sections["Quantitative 101"]
     assert {"test/knn/top1_err0", "test/lm/top1_err50"} < sections["kNN against LM by tolerance"]
     (runs,) = spec["runSets"]
-    facets = [
-        f"facets.value.{name}" for name in ("task", "data", "model", "pretraining", "notation", "variant")
-    ]
+    facets = [f"facets.value.{name}" for name in ("task", "data", "model", "pretraining", "notation", "variant")]
     assert [key["name"] for key in runs["grouping"]] == [*facets, "jobType"]
     (only,) = runs["filters"]["filters"]
     assert (only["key"], only["op"], only["value"]) == ({"section": "run", "name": "jobType"}, "!=", "fold")
@@ -61,9 +57,7 @@ def test_real_runs_log_what_it_plots(spec, cli, cnd_args, mnp_run, monkeypatch):
     monkeypatch.setattr(wandb, "init", lambda **options: started.update(options) or Run())
     cli("train", *cnd_args, "wandb.mode=offline").ok()
     assert {"trainer/global_step"}.union(*metrics_by_section(spec).values()) <= logged
-    assert {key["name"].split(".")[-1] for key in spec["runSets"][0]["grouping"][:-1]} <= {
-        *started["config"]["facets"]
-    }
+    assert {key["name"].split(".")[-1] for key in spec["runSets"][0]["grouping"][:-1]} <= {*started["config"]["facets"]}
 
 
 def test_mistakes(cli, here):
@@ -80,9 +74,7 @@ def server():
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             body = self.rfile.read(int(self.headers["Content-Length"]))
-            request = json.loads(
-                gzip.decompress(body) if self.headers["Content-Encoding"] == "gzip" else body
-            )
+            request = json.loads(gzip.decompress(body) if self.headers["Content-Encoding"] == "gzip" else body)
             received.append(request.get("variables") or {})
             data = {"viewer": {"id": "1", "entity": "me", "username": "me", "teams": {"edges": []}}}
             if "upsertView" in request["query"]:

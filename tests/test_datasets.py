@@ -59,9 +59,7 @@ def test_cnd_follows_the_data_seed_alone():
 
 @given(
     st.lists(
-        st.tuples(
-            st.sampled_from("abcdefghijklmnop"), st.booleans(), st.sampled_from(["", "", "", "x", "y"])
-        ),
+        st.tuples(st.sampled_from("abcdefghijklmnop"), st.booleans(), st.sampled_from(["", "", "", "x", "y"])),
         min_size=3,
     ),
     st.integers(0, 9),
@@ -87,10 +85,7 @@ def test_one_file_is_split_in_the_papers_shares(tmp_path):
 
 
 def test_splits_by_date_and_by_wording(tmp_path):
-    rows = [
-        {"text": f"{'abcdefghij'[day % 10]} costs {day}", "date": f"2024-01-{day:02d}"}
-        for day in range(30, 0, -1)
-    ]
+    rows = [{"text": f"{'abcdefghij'[day % 10]} costs {day}", "date": f"2024-01-{day:02d}"} for day in range(30, 0, -1)]
     path = write(tmp_path / "a.json", rows)
     by_date = dataset("qp", "text", path, data__split_by="date").examples
     assert sorted(example.numeral for example in by_date["test"]) == ["28", "29", "30"]
@@ -109,20 +104,13 @@ def test_folds_test_every_row_once_and_validate_on_training_rows(tmp_path, toget
     data = dataset("qnli", "awpnli", write(tmp_path / "AWPNLI.json", rows), data__keep_together=together)
     folds = [data.fold(index).examples for index in range(10)]
     assert sorted(example for fold in folds for example in fold["test"]) == sorted(data.rows["all"])
-    assert all(
-        sorted(fold["train"] + fold["val"] + fold["test"]) == sorted(data.rows["all"]) for fold in folds
-    )
-    straddling = [
-        {e.text for e in fold["test"]} & {e.text for e in fold["train"] + fold["val"]} for fold in folds
-    ]
+    assert all(sorted(fold["train"] + fold["val"] + fold["test"]) == sorted(data.rows["all"]) for fold in folds)
+    straddling = [{e.text for e in fold["test"]} & {e.text for e in fold["train"] + fold["val"]} for fold in folds]
     assert any(straddling) == (together == "none")
 
 
 def test_a_table_as_people_save_it_reads_like_a_clean_one(tmp_path):
-    rows = [
-        (row["statement1"], "007", ["Yes", "NA"][index % 2])
-        for index, row in enumerate(pairs(12, ["x"], "é"))
-    ]
+    rows = [(row["statement1"], "007", ["Yes", "NA"][index % 2]) for index, row in enumerate(pairs(12, ["x"], "é"))]
     with (tmp_path / "clean.csv").open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([("premise", "hypothesis", "label"), *rows])
     lines = [
@@ -134,10 +122,7 @@ def test_a_table_as_people_save_it_reads_like_a_clean_one(tmp_path):
     ]
     (tmp_path / "messy.csv").write_bytes("\r\n".join(lines).encode("utf-16"))
     clean = dataset("qnli", "table", tmp_path / "clean.csv")
-    assert (
-        dataset("qnli", "table", tmp_path / "messy.csv", data__columns__label="verdict").examples
-        == clean.examples
-    )
+    assert dataset("qnli", "table", tmp_path / "messy.csv", data__columns__label="verdict").examples == clean.examples
     assert clean.labels == ["na", "yes"] and clean.rows["all"][0].pair == "007"
 
 
@@ -189,11 +174,7 @@ def test_qps_answer_never_reaches_the_model(tmp_path, models, notation):
     def tokens(number, drop):
         (row,) = quantities([f"Up {number}th of 7"], "title")
         path = write(tmp_path / "a.json", [{key: value for key, value in row.items() if key not in drop}])
-        return (
-            dataset("qp", "headline", path, models["bert"], notation=notation)
-            .everything()
-            .tokens.ids.tolist()
-        )
+        return dataset("qp", "headline", path, models["bert"], notation=notation).everything().tokens.ids.tolist()
 
     layouts = [(), ("masked",), ("offset", "length"), ("title",)]
     assert len({tuple(tokens(number, drop)) for number in ("5", "1,250,000.5") for drop in layouts}) == 1
@@ -235,11 +216,17 @@ def test_a_storys_title_and_body_share_a_split(tmp_path):
         tmp_path / "reuters-000.json",
         [{"title": f"TITLE {n}", "body": f"Body {n}."} for n in range(50)] + [{"id": 1}],
     )
-    titles, bodies = (
-        dataset("mnp", "reuters", tmp_path, data__options__fields=field) for field in ("title", "body")
-    )
+    titles, bodies = (dataset("mnp", "reuters", tmp_path, data__options__fields=field) for field in ("title", "body"))
     assert [e.numeral for e in titles.examples["test"]] == [e.numeral for e in bodies.examples["test"]]
     assert titles.examples["test"][0].text.startswith("TITLE")
+
+
+def test_a_passage_in_two_given_splits_leaves_the_earlier_one_and_is_audited(tmp_path):
+    for part, text in (("train", "a 1\nb 2\nc 3"), ("dev", "B  2\nc 3"), ("test", "c 3")):
+        write(tmp_path / f"{part}.txt", text)
+    data = dataset("mnp", "text", tmp_path)
+    assert [[example.numeral for example in part] for part in data.examples.values()] == [["1"], ["2"], ["3"]]
+    assert data.audit()["audit/exact/in_test"] == 1
 
 
 def test_the_audit_counts_training_rows(tmp_path):
@@ -265,9 +252,7 @@ def test_the_audit_counts_training_rows(tmp_path):
 def test_each_step_holds_the_same_examples_however_memory_cuts_it(models, published):
     def steps(max_tokens):
         data = dataset("mnp", "finnum", published, models["bert"], data__max_tokens=max_tokens)
-        return [
-            np.concatenate([part.rows for part in step.parts]).tolist() for step in data.train_dataloader()
-        ], data
+        return [np.concatenate([part.rows for part in step.parts]).tolist() for step in data.train_dataloader()], data
 
     (small, _), (large, data) = steps("50"), steps("5000")
     assert small == large

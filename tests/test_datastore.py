@@ -53,9 +53,7 @@ def test_adding_equals_searching_both_and_adding_again_changes_nothing(cli, stor
     cli("evaluate", f"run={mnp_run}", "knn.datastore=first,second", "run_dir=two").ok()
     assert predictions_of("one") == predictions_of("two")
     cli("evaluate", f"run={mnp_run}", "knn.datastore=s,second").refused("twice")
-    cli("datastore", "build", "s", f"run={mnp_run}", "data=text", "data.path=a.txt").refused(
-        "holds another datastore"
-    )
+    cli("datastore", "build", "s", f"run={mnp_run}", "data=text", "data.path=a.txt").refused("holds another datastore")
 
 
 def test_a_test_passage_is_left_out_of_its_own_search(cli, mnp_run, here):
@@ -147,9 +145,7 @@ def test_a_damaged_datastore_is_refused(cli, store, mnp_run, damage, cause):
     cli("evaluate", f"run={mnp_run}", "knn.datastore=s").refused(cause)
 
 
-@pytest.mark.parametrize(
-    "step", ["numeracy.datastore.write.describe_files", "numeracy.datastore.manifest.write_json"]
-)
+@pytest.mark.parametrize("step", ["numeracy.datastore.write.describe_files", "numeracy.datastore.manifest.write_json"])
 def test_a_full_disk_leaves_the_datastore_whole_and_the_encoding_is_kept(cli, store, monkeypatch, step):
     def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
@@ -198,8 +194,6 @@ def test_rows_that_a_crash_cut_or_zeroed_are_computed_again(tmp_path):
 def test_a_passage_of_thousands_of_numerals_is_stored_once(cli, mnp_run, here):
     passage = " ".join(f"{n} eggs," for n in range(2000))
     write(here / "a.txt", passage)
-    cli(
-        "datastore", "build", "s", f"run={mnp_run}", "data=text", "data.path=a.txt", "data.max_length=16"
-    ).ok()
+    cli("datastore", "build", "s", f"run={mnp_run}", "data=text", "data.path=a.txt", "data.max_length=16").ok()
     assert stored_numerals("s") == list(map(str, range(2000)))
     assert next(here.glob("s/*/passages.arrow")).stat().st_size < 2 * len(passage)

@@ -26,9 +26,7 @@ FAMILIES += [pytest.param(name, True, marks=pytest.mark.slow) for name in REAL]
 
 
 def masked(*texts):
-    return [
-        Example(text, numeral.text, span=numeral[:2]) for text in texts for numeral in find_numerals(text)
-    ]
+    return [Example(text, numeral.text, span=numeral[:2]) for text in texts for numeral in find_numerals(text)]
 
 
 def tokens_of(source, examples, notation="original", max_length=128, words=False):
@@ -61,9 +59,7 @@ def test_masking_equals_tokenising_the_masked_text(sources, name, notation):
 def test_special_tokens_in_a_corpus_are_plain_text(sources, name):
     tokenizer = sources[name].tokenizer
     (ids,) = ids_of(tokens_of(sources[name], masked("[MASK] <mask> <s> [SEP] 5 </s>")))
-    assert [
-        ids.count(i) for i in (tokenizer.mask_token_id, tokenizer.cls_token_id, tokenizer.sep_token_id)
-    ] == [1] * 3
+    assert [ids.count(i) for i in (tokenizer.mask_token_id, tokenizer.cls_token_id, tokenizer.sep_token_id)] == [1] * 3
 
 
 @settings(max_examples=40)
@@ -82,9 +78,7 @@ def test_a_long_passage_is_cut_around_its_mask(sources, before, after, limit):
 def test_pairs_are_cut_from_the_longer_side(sources, name):
     source, long = sources[name], "the " * 500
     examples = [Example(long, "x", "of 5"), Example("of 5", "x", long), Example("a", "x", "b")]
-    expected = source.tokenizer(
-        [e.text for e in examples], [e.pair for e in examples], truncation=True, max_length=20
-    )
+    expected = source.tokenizer([e.text for e in examples], [e.pair for e in examples], truncation=True, max_length=20)
     assert ids_of(tokens_of(source, examples, max_length=20)) == expected["input_ids"]
 
 
@@ -139,9 +133,7 @@ def test_keys_logits_and_gradients_at_the_mask_equal_transformers(sources, name,
     at_mask = inputs["input_ids"] == source.tokenizer.mask_token_id
     output = encoder.model(**inputs, output_hidden_states=True)
     logits, keys = output.logits[at_mask], output.hidden_states[-2][at_mask]
-    assert_same_gradients(
-        encoder.model, encoder.fill_mask(batch)[0].logsumexp(1).sum(), logits.logsumexp(1).sum()
-    )
+    assert_same_gradients(encoder.model, encoder.fill_mask(batch)[0].logsumexp(1).sum(), logits.logsumexp(1).sum())
     chosen = NumeralVocabulary(source.tokenizer).token_ids
     close = {"rtol": 1e-3, "atol": 1e-4 * float(keys.detach().abs().max())}
     with torch.no_grad():
@@ -163,9 +155,7 @@ def test_classifier_logits_and_gradients_equal_transformers(sources, name, fast,
     encoder = load_classifier(source, ["a", "b", "c"], fast=fast, dropout=0.0).encoder
     batch = tokens_of(source, examples).batch(np.arange(len(examples)), at_mask=False)
     ordered = [examples[row] for row in batch.rows]
-    inputs = source.tokenizer(
-        [e.text for e in ordered], [e.pair for e in ordered], padding=True, return_tensors="pt"
-    )
+    inputs = source.tokenizer([e.text for e in ordered], [e.pair for e in ordered], padding=True, return_tensors="pt")
     if name == "distilbert":
         del inputs["token_type_ids"]
     expected = encoder.model(**inputs).logits
@@ -185,9 +175,7 @@ def test_half_precision_stays_close_and_its_logits_are_not_rounded(sources, name
     with torch.no_grad():
         exact = encoder.keys(batch, -2)[0]["mask"]
         with torch.autocast(device, torch.bfloat16 if device == "cpu" else torch.float16):
-            keys, logits = encoder.to(device).keys(
-                batch.to(torch.device(device)), -2, token_ids=chosen.to(device)
-            )
+            keys, logits = encoder.to(device).keys(batch.to(torch.device(device)), -2, token_ids=chosen.to(device))
             assert torch.is_autocast_enabled(device)
     assert (keys["mask"].cpu() - exact).norm() < 0.05 * exact.norm()
     assert (logits != logits.half().float()).float().mean() > 0.9
@@ -241,9 +229,7 @@ def test_token_forms_are_merged_by_value(sources):
     five = vocabulary.token_ids[vocabulary.value_of_token == vocabulary.values.index("5")]
     assert {"5", "Ġ5", "05"} <= set(tokenizer.convert_ids_to_tokens(five))
     uniform = vocabulary.log_probabilities(torch.zeros(1, len(vocabulary.token_ids))).exp()
-    assert float(uniform[0, vocabulary.values.index("5")]) == pytest.approx(
-        len(five) / len(vocabulary.token_ids)
-    )
+    assert float(uniform[0, vocabulary.values.index("5")]) == pytest.approx(len(five) / len(vocabulary.token_ids))
 
 
 @pytest.mark.parametrize(
@@ -260,9 +246,7 @@ def test_training_targets(sources, written, nearest, first):
 
 
 def test_models_load_in_fp32_and_in_train_mode(models, tmp_path):
-    transformers.AutoModelForMaskedLM.from_pretrained(models["bert"], dtype=torch.bfloat16).save_pretrained(
-        tmp_path
-    )
+    transformers.AutoModelForMaskedLM.from_pretrained(models["bert"], dtype=torch.bfloat16).save_pretrained(tmp_path)
     transformers.AutoTokenizer.from_pretrained(models["bert"]).save_pretrained(tmp_path)
     encoder = load_masked_lm(ModelSource(tmp_path)).encoder
     assert {parameter.dtype for parameter in encoder.parameters()} == {torch.float32}

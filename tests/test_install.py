@@ -56,9 +56,7 @@ def installed(request, tmp_path_factory):
 
 def test_both_commands_work_beside_the_users_own_configs_and_callbacks(installed, mnp_args, here):
     write(here / "configs/__init__.py", "MINE = 1")
-    write(
-        here / "callbacks.py", "import configs\ndef shout(numeral): return numeral.text + '!' * configs.MINE"
-    )
+    write(here / "callbacks.py", "import configs\ndef shout(numeral): return numeral.text + '!' * configs.MINE")
     options = [*mnp_args, "notation=callbacks.shout", "trainer.max_steps=2"]
     as_script, as_module = [installed / "numeracy"], [installed / "python", "-m", "numeracy"]
     alone, together = (as_script, as_module) if "wheel" in str(installed) else (as_module, as_script)
@@ -66,9 +64,7 @@ def test_both_commands_work_beside_the_users_own_configs_and_callbacks(installed
     call(*together, "train", *options, "trainer.devices=2", "run_dir=two")
     assert metrics_of("one")["test/count"] == metrics_of("two")["test/count"] > 0
     call(*as_script, "report", "one", "out=report.html")
-    assert str(installed.parent) in call(
-        installed / "python", "-c", "import numeracy; print(numeracy.__file__)"
-    )
+    assert str(installed.parent) in call(installed / "python", "-c", "import numeracy; print(numeracy.__file__)")
 
 
 @pytest.mark.parametrize("installed", ["wheel"], indirect=True)

@@ -54,9 +54,7 @@ def test_neighbours_are_those_of_transformers_own_hidden_states(mnp_run):
         assert len(line["neighbours"]) == 5
         for near in line["neighbours"]:
             theirs = key(near["text"].replace(f"[[{near['numeral']}]]", "[MASK]"))
-            assert near["distance"] == pytest.approx(
-                float((key(line["text"]) - theirs).square().sum()), abs=2e-3
-            )
+            assert near["distance"] == pytest.approx(float((key(line["text"]) - theirs).square().sum()), abs=2e-3)
 
 
 def test_the_scored_model_is_the_best_on_validation_data(cli, mnp_args, here):
@@ -136,9 +134,7 @@ def test_a_step_is_adam_with_clipping_whatever_the_path_and_the_memory(cli, cnd_
     for number, step in enumerate(data.train_dataloader()):
         examples = [data.examples["train"][row] for row in step.rows]
         inputs = tokenizer([example.text for example in examples], padding=True, return_tensors="pt")
-        model(
-            **inputs, labels=torch.tensor([example.label == "true" for example in examples]).long()
-        ).loss.backward()
+        model(**inputs, labels=torch.tensor([example.label == "true" for example in examples]).long()).loss.backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 0.1)
         optimizer.param_groups[0]["lr"] = Optimisation(lr=1e-3).rate(number, 3)
         optimizer.step()
@@ -166,9 +162,7 @@ def cnd_then_mnp(cli, model, notation, *options):
         *small,
         "run_dir=cn",
     ).ok()
-    result = cli(
-        "train", "task=mnp", "data=demo", "data.limit=10", "init_from=cn", *small, "run_dir=mnp"
-    ).ok()
+    result = cli("train", "task=mnp", "data=demo", "data.limit=10", "init_from=cn", *small, "run_dir=mnp").ok()
     assert "no masked-LM head" not in result.err
     card = json.loads(Path("mnp/model/numeracy.json").read_text())
     assert (card["notation"], card["trained_on"]) == (notation, ["cnd:cnd", "mnp:demo"])
@@ -192,9 +186,7 @@ def test_cnd_then_mnp_with_real_models(cli, here, model, notation):
 
 
 def test_another_notation_than_the_cn_models_warns_and_is_recorded(cli, cnd_run, here):
-    result = cli(
-        "evaluate", "task=mnp", "data=demo", f"init_from={cnd_run}", "notation=original", "run_dir=r"
-    ).ok()
+    result = cli("evaluate", "task=mnp", "data=demo", f"init_from={cnd_run}", "notation=original", "run_dir=r").ok()
     record = json.loads((here / "r/run.json").read_text())
     assert "trained in digit notation" in result.err
     assert (record["inherited_notation"], record["config"]["notation"], record["pretraining"]) == (
@@ -209,9 +201,7 @@ def test_an_encoder_without_an_lm_head_is_scored_by_knn_alone(cli, mnp_args, mod
     assert "kNN alone" in result.err
     cli("evaluate", "run=r", "knn.k=3", "run_dir=again").ok()
     for folder in ("r", "again"):
-        assert "test/knn/top1_err0" in metrics_of(folder) and not any(
-            "lm/top" in key for key in metrics_of(folder)
-        )
+        assert "test/knn/top1_err0" in metrics_of(folder) and not any("lm/top" in key for key in metrics_of(folder))
 
 
 def test_the_same_command_again_changes_nothing_and_another_is_refused(cli, mnp_args, mnp_run):
@@ -289,9 +279,7 @@ def test_a_numeral_at_the_end_of_a_long_passage_is_scored(cli, mnp_args, here):
     write(here / "d/test.txt", "the old town " * 3400 + "has 42")
     cli("evaluate", *mnp_args, "data=text", "data.path=d", "run_dir=r").ok()
     (line,) = predictions_of("r")
-    assert (
-        line["target"] == "42" and line["text"].endswith("has [MASK]") and metrics_of("r")["length/cut"] == 1
-    )
+    assert line["target"] == "42" and line["text"].endswith("has [MASK]") and metrics_of("r")["length/cut"] == 1
 
 
 def test_a_run_says_what_its_notation_pushed_past_the_limit(cli, mnp_args, here):
@@ -301,9 +289,7 @@ def test_a_run_says_what_its_notation_pushed_past_the_limit(cli, mnp_args, here)
 
 
 def test_a_nan_loss_stops_the_run(cli, cnd_args, here):
-    result = cli(
-        "train", *cnd_args, "optim.lr=1e30", "trainer.log_every_n_steps=1", "cnd.trace_points=0", "run_dir=r"
-    )
+    result = cli("train", *cnd_args, "optim.lr=1e30", "trainer.log_every_n_steps=1", "cnd.trace_points=0", "run_dir=r")
     assert result.code == 1 and "NaN" in result.err
     assert not (here / "r/metrics.json").exists() and not (here / "r/model").exists()
 
@@ -361,9 +347,7 @@ def assert_f1_is_scikit_learns(folder):
             assert metrics[f"{prefix}/f1_{average}"] == pytest.approx(expected)
 
 
-@pytest.mark.parametrize(
-    ("task", "data"), [("qp", "comment"), ("qp", "demo"), ("qnli", "stress"), ("qqa", "qqa")]
-)
+@pytest.mark.parametrize(("task", "data"), [("qp", "comment"), ("qp", "demo"), ("qnli", "stress"), ("qqa", "qqa")])
 def test_the_labelled_tasks(cli, cnd_run, published, here, task, data):
     path = [] if data == "demo" else [f"data.path={published}"]
     result = cli(
@@ -371,9 +355,7 @@ def test_the_labelled_tasks(cli, cnd_run, published, here, task, data):
     ).ok()
     assert_f1_is_scikit_learns("r")
     assert "majority class" in result.out and "Confusion matrix" in result.out
-    assert ("one class only" in result.err) == (
-        len({line["prediction"] for line in predictions_of("r")}) == 1
-    )
+    assert ("one class only" in result.err) == (len({line["prediction"] for line in predictions_of("r")}) == 1)
     cli("evaluate", "run=r", "run_dir=e").ok()
     assert predictions_of("e") == predictions_of("r")
 
@@ -405,9 +387,7 @@ def test_cross_validation_pools_fresh_folds_and_keeps_finished_ones(cli, models,
     cli(*command[:4], "init_from=r").refused("has seen")
 
 
-def test_the_benchmark_names_a_partial_mean_and_refuses_a_model_that_saw_the_test(
-    cli, models, published, here
-):
+def test_the_benchmark_names_a_partial_mean_and_refuses_a_model_that_saw_the_test(cli, models, published, here):
     shutil.copytree(published, "d")
     common = ["data.path=d", "trainer.max_steps=1", "data.folds=0"]
     out = cli("benchmark", f"model.name={models['bert']}", *common).ok().out
@@ -454,14 +434,10 @@ def test_pretrained_bert_on_finnum_matches_an_independent_script(cli, shared, he
         "knnlm": (16.4, 28.2, 35.0, 43.9),
     }
     # That script skipped numerals that start with or follow a dot.
-    lines = [
-        line for line in predictions_of("r") if ".[MASK]" not in line["text"] and line["target"][0] != "."
-    ]
+    lines = [line for line in predictions_of("r") if ".[MASK]" not in line["text"] and line["target"][0] != "."]
     assert len(lines) == 1459
     for system, figures in expected.items():
-        assert [100 * recomputed(lines, system, top, 0) for top in (1, 3, 5, 10)] == pytest.approx(
-            figures, abs=1
-        )
+        assert [100 * recomputed(lines, system, top, 0) for top in (1, 3, 5, 10)] == pytest.approx(figures, abs=1)
 
 
 @pytest.mark.gpu
@@ -469,6 +445,4 @@ def test_pretrained_bert_on_finnum_matches_an_independent_script(cli, shared, he
 def test_a_gpu_trains_and_scores_like_a_cpu(cli, mnp_args, here, precision):
     cli("train", *mnp_args, "trainer.accelerator=gpu", f"trainer.precision={precision}", "run_dir=r").ok()
     cli("evaluate", "task=mnp", "data=demo", "init_from=r", "trainer.accelerator=cpu", "run_dir=c").ok()
-    assert metrics_of("r")["test/knnlm/top10_err0"] == pytest.approx(
-        metrics_of("c")["test/knnlm/top10_err0"], abs=0.06
-    )
+    assert metrics_of("r")["test/knnlm/top10_err0"] == pytest.approx(metrics_of("c")["test/knnlm/top10_err0"], abs=0.06)

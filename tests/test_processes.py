@@ -18,8 +18,7 @@ from tests.test_pipeline import assert_f1_is_scikit_learns
 def rankings(folder):
     lines = predictions_of(folder)
     return [
-        [line[key] for key in ("lm", "knn", "knnlm")] + [near["text"] for near in line["neighbours"]]
-        for line in lines
+        [line[key] for key in ("lm", "knn", "knnlm")] + [near["text"] for near in line["neighbours"]] for line in lines
     ]
 
 
@@ -122,9 +121,7 @@ def test_a_datastore_build_goes_on_with_another_number_of_processes(cli, mnp_run
 def test_a_launch_that_does_not_match_is_refused(cli, mnp_args, here, monkeypatch):
     for name, value in {"RANK": "0", "WORLD_SIZE": "4", "LOCAL_WORLD_SIZE": "2"}.items():
         monkeypatch.setenv(name, value)
-    cli("train", *mnp_args, "trainer.devices=2", "trainer.num_nodes=3").refused(
-        "started 4 processes", "ask for 6"
-    )
+    cli("train", *mnp_args, "trainer.devices=2", "trainer.num_nodes=3").refused("started 4 processes", "ask for 6")
 
 
 @pytest.mark.slow
@@ -140,9 +137,7 @@ def test_a_rank_that_dies_takes_the_job_down(mnp_args, here, number):
     job = start_process("train", *mnp_args, *options)
     while job.poll() is None and not list(folder.glob("checkpoints/step*")):
         time.sleep(0.1)
-    (victim,) = [
-        pid for pid in processes_of(folder) if b"\0RANK=1\0" in (here / f"/proc/{pid}/environ").read_bytes()
-    ]
+    (victim,) = [pid for pid in processes_of(folder) if b"\0RANK=1\0" in (here / f"/proc/{pid}/environ").read_bytes()]
     os.kill(victim, number)
     assert finish(job).code in ((1,) if number == signal.SIGKILL else (143,))
     assert not processes_of(folder) and not (folder / "metrics.json").exists()

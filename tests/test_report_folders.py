@@ -90,13 +90,9 @@ def write_mnp(folder, settings, lines, more=(), **record):
         for system in ("knn", "lm", "knnlm", "frequent") if inside else ():
             cases = [(Decimal(line["target"].replace(",", "")), line.get(system, ["2"])) for line in inside]
             for error in (0, 10, 30, 50):
-                near = [
-                    [abs(Decimal(x) - truth) * 100 <= error * truth for x in best] for truth, best in cases
-                ]
+                near = [[abs(Decimal(x) - truth) * 100 <= error * truth for x in best] for truth, best in cases]
                 for top in (1, 3, 5, 10):
-                    scores[f"{subset}{system}/top{top}_err{error}"] = sum(any(n[:top]) for n in near) / len(
-                        near
-                    )
+                    scores[f"{subset}{system}/top{top}_err{error}"] = sum(any(n[:top]) for n in near) / len(near)
     return write_run(folder, f"task=mnp {settings}", scores | dict(more), lines, **record)
 
 
@@ -201,8 +197,6 @@ def test_mistakes_on_the_command_line(here):
 
 def test_imports_neither_torch_nor_transformers(here):
     write_mnp(here / "a", "data=demo", [numeral("[MASK] m", "5", ["5"])])
-    code = (
-        "import sys, numeracy.workflows.cli as c; print(c.main(), {'torch', 'transformers'} & {*sys.modules})"
-    )
+    code = "import sys, numeracy.workflows.cli as c; print(c.main(), {'torch', 'transformers'} & {*sys.modules})"
     outs = [f"out=r.{suffix}" for suffix in ("html", "md", "tex", "csv")]
     assert run_process("report", "a", *outs, cwd=here, prefix=("-c", code)).ok().out.endswith("0 set()\n")

@@ -13,9 +13,7 @@ from tests.test_report_folders import OWN, Reported, numeral, write_classifier, 
 
 SCRIPT = "</script><script>document.title='ran'</script><!--<img/src=x>"
 MODEL = r"=1+[a](b)|*c*_d_`e`<b>$\input{x}$%&#^~--"
-FLAGS = (
-    "--disable-gpu --disable-quic --disable-background-networking --disable-component-update --disable-sync"
-)
+FLAGS = "--disable-gpu --disable-quic --disable-background-networking --disable-component-update --disable-sync"
 
 
 @pytest.fixture
@@ -63,13 +61,9 @@ def test_latex(runs, here):
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex on PATH")
 def test_latex_compiles(runs, here):
     written(runs, here, "r.tex")
-    document = (
-        r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}\input{new/r}\end{document}"
-    )
+    document = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}\input{new/r}\end{document}"
     (here / "paper.tex").write_text(document)
-    done = subprocess.run(
-        ["pdflatex", "-interaction=nonstopmode", "paper.tex"], capture_output=True, check=False
-    )
+    done = subprocess.run(["pdflatex", "-interaction=nonstopmode", "paper.tex"], capture_output=True, check=False)
     assert done.returncode == 0, done.stdout
 
 

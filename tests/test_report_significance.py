@@ -18,9 +18,7 @@ def test_mcnemar(wins, losses):
     ours = np.array([True] * wins + [False] * losses + [True, False] * 10)
     theirs = np.array([False] * wins + [True] * losses + [True, False] * 10)
     found = accuracy_difference(ours, theirs)
-    assert found.p == pytest.approx(
-        stats.binomtest(wins, wins + losses).pvalue if wins + losses else 1, rel=1e-7
-    )
+    assert found.p == pytest.approx(stats.binomtest(wins, wins + losses).pvalue if wins + losses else 1, rel=1e-7)
     assert found.estimate.value == pytest.approx(ours.mean() - theirs.mean())
 
 
@@ -32,9 +30,7 @@ def test_passages_are_swapped_whole():
 
 def test_the_interval_of_a_difference():
     ours, theirs = np.random.default_rng(1).random((2, 400)) < [[0.7], [0.6]]
-    expected = stats.bootstrap(
-        (ours.astype(int) - theirs,), np.mean, method="percentile", rng=0
-    ).confidence_interval
+    expected = stats.bootstrap((ours.astype(int) - theirs,), np.mean, method="percentile", rng=0).confidence_interval
     alone = accuracy_difference(ours, theirs).estimate
     tripled = accuracy_difference(*(np.repeat(x, 3) for x in (ours, theirs, np.arange(400)))).estimate
     assert (alone.low, alone.high) == pytest.approx(tuple(expected), abs=0.005)

@@ -57,9 +57,7 @@ def test_seeds_are_pooled(here):
         write_scores(here / f"runs/{seed}", f"{OWN} seed={seed}", value)
     cell = Reported("runs").cell("Scores on mine.csv", "micro-F1", "bert")
     assert (float(cell["value"]), float(cell["std"])) == pytest.approx((0.73, statistics.stdev(values)))
-    sampling = statistics.mean(
-        v - metrics_of(here / f"runs/{s}")["test/f1_micro_low"] for s, v in enumerate(values)
-    )
+    sampling = statistics.mean(v - metrics_of(here / f"runs/{s}")["test/f1_micro_low"] for s, v in enumerate(values))
     training = stats.t.ppf(0.975, 2) * stats.sem(values)
     assert float(cell["low"]) == pytest.approx(0.73 - math.hypot(sampling, training), abs=1e-4)
     assert cell["seeds"] == "3"
@@ -147,9 +145,7 @@ def test_no_published_figure_beside_other_data(here, data, settings, options, sa
 
 
 def tweets(right):
-    lines = [
-        numeral(f"{row}: [MASK]", "100", ["100" if row < right else "109", "100"]) for row in range(1200)
-    ]
+    lines = [numeral(f"{row}: [MASK]", "100", ["100" if row < right else "109", "100"]) for row in range(1200)]
     return lines + [numeral(f"[MASK] or {row}", "2.5", ["7"]) for row in range(303)]
 
 
@@ -187,9 +183,7 @@ def test_no_published_figure_beside_other_passages(here, data, record, said):
 
 def test_context_ranges_and_datastores(here):
     searches = {"window/mask": 0.5, "window/after2": 0.25, "corpus/drop": 0.125}
-    more = {
-        f"{name}/knn/top{t}_err{e}": v for name, v in searches.items() for t in (1, 3, 5, 10) for e in (0, 10)
-    }
+    more = {f"{name}/knn/top{t}_err{e}": v for name, v in searches.items() for t in (1, 3, 5, 10) for e in (0, 10)}
     lines = [numeral("[MASK] a", "5", ["5"]), numeral("[MASK] b", "6", ["5"])]
     report = Reported(write_mnp(here / "a", "data=headline", lines, more | {"/train/count": 523_425}))
     assert report.value("Tables 3 and 9", "top-10", "≤ 10% | after2") == 0.25
@@ -218,9 +212,7 @@ def test_the_published_figures_are_consistent():
         assert papers()["models"][read_option("model", name, None).settings["model.name"].lower()] == name
     for row in (row for model in papers()["comparisons"].values() for row in model.values()):
         assert row["t1"] - row["t2"] == pytest.approx(row["drop"], abs=0.011)
-    for row in (
-        row for model in papers()["quantitative101"].values() for row in model.values() if "score" in row
-    ):
+    for row in (row for model in papers()["quantitative101"].values() for row in model.values() if "score" in row):
         assert statistics.mean(row[name] for name in SIZES) == pytest.approx(row["score"], abs=0.011)
 
 
@@ -231,10 +223,7 @@ def test_real_runs(here, cnd_run, mnp_run, cli):
     cnd, mnp, again = map(metrics_of, (cnd_run, mnp_run, "again"))
     assert report.value("Table 3", "drop") == pytest.approx(cnd["test/drop"])
     assert report.value("Top-1 accuracy", "kNN ≤ 10%", "knn.k=50") == mnp["test/knn/top1_err10"]
-    assert (
-        report.value("Tables 3 and 9", "top-3", "exact | around1")
-        == again["test/window/around1/knn/top3_err0"]
-    )
+    assert report.value("Tables 3 and 9", "top-3", "exact | around1") == again["test/window/around1/knn/top3_err0"]
     gain = again["test/knn/top1_err10"] - mnp["test/knn/top1_err10"]
     assert report.value("Paired", "difference", "kNN top-1 ≤ 10%") == pytest.approx(gain)
     assert "predictions.jsonl" not in report.warnings and not any(line["published"] for line in report.lines)

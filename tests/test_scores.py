@@ -46,9 +46,7 @@ def test_the_mixture_is_equation_1(seed, k, lam, squared):
 
 
 def rank_knn(neighbours, distances):
-    ranked = CANDIDATES.rank_knn(
-        CANDIDATES.ids(neighbours)[None], np.array([distances], np.float32), Mixture()
-    )
+    ranked = CANDIDATES.rank_knn(CANDIDATES.ids(neighbours)[None], np.array([distances], np.float32), Mixture())
     return CANDIDATES.written(ranked[0])
 
 
@@ -67,11 +65,7 @@ def test_a_hit_is_decided_in_exact_arithmetic(numerals):
     candidates = Candidates([], numerals)
     for truth, ranges in zip(numerals, candidates.accepted(numerals), strict=True):
         for percent, (low, high) in zip(TOLERANCES, ranges, strict=True):
-            near = [
-                v
-                for v in candidates.values
-                if abs(number(v) - number(truth)) * 100 <= percent * number(truth)
-            ]
+            near = [v for v in candidates.values if abs(number(v) - number(truth)) * 100 <= percent * number(truth)]
             assert candidates.values[low:high] == near
 
 
@@ -86,9 +80,7 @@ def test_accuracy_by_place_tolerance_and_subset():
     ranked = np.full((2, 10), -1)
     ranked[0, :3], ranked[1, :1] = CANDIDATES.ids(["1", "11", "10"]), CANDIDATES.ids(["3"])
     accuracy = NumeralAccuracy(["", "first", "none"], ["knn"])
-    accuracy.update(
-        hits(ranked, CANDIDATES.accepted(["10", "2"]))[:, None], np.array([[1, 1, 0], [1, 0, 0]], bool)
-    )
+    accuracy.update(hits(ranked, CANDIDATES.accepted(["10", "2"]))[:, None], np.array([[1, 1, 0], [1, 0, 0]], bool))
     scores = accuracy.compute()
     assert [scores[f"knn/{key}"] for key in ("top1_err0", "top3_err0", "top1_err50", "top10_err50")] == [
         0,

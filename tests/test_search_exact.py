@@ -206,9 +206,7 @@ def test_without_faiss(monkeypatch, tmp_path):
     assert not search.has_faiss()
     search.write_flat_index(keys, tmp_path / "flat")
     for _ in range(2):
-        assert_exact(
-            search.open_exact(keys, tmp_path / "flat", "auto", CPU).search(queries, 5), keys, queries, 5
-        )
+        assert_exact(search.open_exact(keys, tmp_path / "flat", "auto", CPU).search(queries, 5), keys, queries, 5)
     assert len(notes) == 1 and "torch" in notes[0]
     with pytest.raises(UserError, match=r"\[cpu\].*\[gpu\]"):
         search.open_exact(keys, None, "faiss", CPU)
@@ -237,6 +235,4 @@ def test_faiss_sends_keys_in_blocks_to_a_full_gpu(monkeypatch):
         pytest.skip("this Faiss has no kernels for the card")
     keys, queries = hidden_states()
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (keys.nbytes // 2, 1 << 40))
-    assert_exact(
-        search.open_exact(keys, None, "faiss", torch.device("cuda")).search(queries, 50), keys, queries, 50
-    )
+    assert_exact(search.open_exact(keys, None, "faiss", torch.device("cuda")).search(queries, 50), keys, queries, 50)

@@ -49,9 +49,7 @@ def test_the_flat_file_is_what_faiss_writes(tmp_path):
     index = faiss.IndexFlatL2(keys.shape[1])
     index.add(keys)
     assert (tmp_path / "flat").read_bytes() == faiss.serialize_index(index).tobytes()
-    assert_exact(
-        search.open_exact(keys, tmp_path / "flat", "faiss", CPU).search(queries, 50), keys, queries, 50
-    )
+    assert_exact(search.open_exact(keys, tmp_path / "flat", "faiss", CPU).search(queries, 50), keys, queries, 50)
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):
@@ -114,9 +112,7 @@ def test_approximate_search_has_high_recall_and_true_distances(trained, k):
 
 def test_more_probes_find_more_and_few_still_fill_every_place(trained):
     keys, queries, path = trained
-    few, all_lists = (
-        search.open_approximate(keys, path, probes).search(queries, 120) for probes in (1, 10**6)
-    )
+    few, all_lists = (search.open_approximate(keys, path, probes).search(queries, 120) for probes in (1, 10**6))
     truth = exact(keys, queries, 120)
     assert (few.ids >= 0).all()
     assert search.recall(few, truth) < 0.98 < search.recall(all_lists, truth)
@@ -185,9 +181,7 @@ def test_the_estimate_grows_with_the_work():
 
 
 def test_importing_search_imports_neither_faiss_nor_lightning():
-    code = (
-        "import sys, numeracy.search; sys.exit('faiss' in sys.modules or 'pytorch_lightning' in sys.modules)"
-    )
+    code = "import sys, numeracy.search; sys.exit('faiss' in sys.modules or 'pytorch_lightning' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

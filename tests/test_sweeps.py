@@ -59,9 +59,7 @@ def test_a_failed_job_does_not_stop_the_rest_and_finished_ones_are_skipped(cli, 
     result = cli("evaluate", "-m", *mnp_args, "knn.layer=99,1,2", "run_dir=s")
     rows = [line.split()[:2] for line in result.out.splitlines() if line.strip().startswith("knn.layer")]
     assert rows == [["knn.layer=99", "FAILED"], ["knn.layer=1", "skipped"], ["knn.layer=2", "finished"]]
-    assert (
-        result.code == 1 and "layers go from" in result.out and len(list(here.glob("s/*/metrics.json"))) == 2
-    )
+    assert result.code == 1 and "layers go from" in result.out and len(list(here.glob("s/*/metrics.json"))) == 2
 
 
 @pytest.mark.slow
@@ -97,9 +95,7 @@ def test_the_printed_slurm_script_passes_users_text_as_text(cli, here):
     ):
         assert f"#SBATCH {line}" in script
     echo = 'srun() { printf "%s\\0" "$@"; }\n'
-    passed = subprocess.check_output(
-        ["bash", "-c", echo + script], env={"SLURM_ARRAY_TASK_ID": "1"}, text=True
-    )
+    passed = subprocess.check_output(["bash", "-c", echo + script], env={"SLURM_ARRAY_TASK_ID": "1"}, text=True)
     command = [sys.executable, "-m", "numeracy", "train", "--job", "task=mnp", f"data.path={nasty}", "seed=2"]
     assert passed.split("\0")[-len(command) - 1 : -1] == command and not (here / "pwned").exists()
     cli("train", "task=mnp", *options, "trainer.devices=2").refused("do not match")
@@ -123,10 +119,7 @@ def test_each_recipes_cheap_variant_runs(cli, models, published, recipe_runs, ex
     given |= {} if experiment == "chen_table3" else {"data.path": str(published)}
     tasks = [task for stage in plan("train", given, lists=False) for task in stage]
     if tasks[0].command == "data":
-        assert (
-            cli("train", *(f"{key}={value}" for key, value in given.items())).ok().out.count("% integers")
-            == 4
-        )
+        assert cli("train", *(f"{key}={value}" for key, value in given.items())).ok().out.count("% integers") == 4
         return
     for task in tasks:  # in this process, which spares each job its start-up
         folder = cli(*task.arguments).ok().out.rpartition("Results: ")[2].strip()

@@ -35,10 +35,7 @@ class Logged:
         self.config = {item.key: json.loads(item.value_json) for item in self.run.config.update}
         self.artifacts = [record.artifact.type for record in records if record.HasField("artifact")]
         self.history = [
-            {
-                item.key or ".".join(item.nested_key): json.loads(item.value_json)
-                for item in record.history.item
-            }
+            {item.key or ".".join(item.nested_key): json.loads(item.value_json) for item in record.history.item}
             for record in records
             if record.HasField("history")
         ]
@@ -66,8 +63,7 @@ def test_config_curves_tables_and_artifacts(cli, mnp_args, here, monkeypatch):
     )
     assert run.run.run_group == "mnp-demo-bert-original"
     assert (
-        run.series("train/loss")[-1] < run.series("train/loss")[0]
-        and min(run.series("train/examples_per_second")) > 0
+        run.series("train/loss")[-1] < run.series("train/loss")[0] and min(run.series("train/examples_per_second")) > 0
     )
     assert len(run.series("val/lm/exact_mean")) == 3
     assert run.series("test/knnlm/top10_err50") == [metrics["test/knnlm/top10_err50"]]

@@ -51,9 +51,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.EROFS):
             raise
-        return _fail(
-            f"Cannot write: {error}. Make room or choose another folder, then repeat the command.", 1
-        )
+        return _fail(f"Cannot write: {error}. Make room or choose another folder, then repeat the command.", 1)
     except (RuntimeError, MemoryError) as error:
         if not any(sign in str(error) for sign in ("out of memory", "can't allocate memory")):
             raise
@@ -70,9 +68,7 @@ def _dispatch(arguments: list[str]) -> int | None:
         return 0 if arguments else 2
     name, *rest = arguments
     if name not in COMMANDS:
-        raise UserError(
-            f"Unknown command '{name}'.{did_you_mean(name, COMMANDS)} Choose from {', '.join(COMMANDS)}."
-        )
+        raise UserError(f"Unknown command '{name}'.{did_you_mean(name, COMMANDS)} Choose from {', '.join(COMMANDS)}.")
     command = importlib.import_module(f"numeracy.workflows.commands.{name}")
     if not {"-h", "--help"} & set(rest):
         return command.main(rest)

@@ -29,9 +29,7 @@ def workspace(project: str, entity: str) -> views.Workspace:
         entity=entity,
         project=project,
         name=NAME,
-        sections=[
-            views.Section(name=name, panels=content, is_open=True) for name, content in _sections().items()
-        ],
+        sections=[views.Section(name=name, panels=content, is_open=True) for name, content in _sections().items()],
         settings=views.WorkspaceSettings(x_axis=STEP, max_runs=MOST_GROUPS),
         # The folds of a cross-validation would count again beside the run that pools them.
         runset_settings=views.RunsetSettings(filters="Metric('JobType') != 'fold'", groupby=grouping),
@@ -92,9 +90,7 @@ def _line(title: str, metric: str) -> panels.LinePlot:
 
 def definition(project: str, entity: str) -> dict[str, Any]:
     """The `spec` is what saving sends. The library has no public way to get it."""
-    spec = (
-        workspace(project, entity)._to_model().spec.model_dump(mode="json", by_alias=True, exclude_none=True)
-    )
+    spec = workspace(project, entity)._to_model().spec.model_dump(mode="json", by_alias=True, exclude_none=True)
     return {"entity": entity or None, "project": project, "name": NAME, "spec": spec}
 
 
@@ -103,9 +99,7 @@ def save(project: str, entity: str) -> str:
     from numeracy.workflows.tracking import is_logged_in  # slow, as it imports Lightning
 
     if not is_logged_in():  # W&B would prompt
-        raise UserError(
-            f"You are not logged in to W&B. Run `wandb login`, or set WANDB_API_KEY. {WITHOUT_SERVER}"
-        )
+        raise UserError(f"You are not logged in to W&B. Run `wandb login`, or set WANDB_API_KEY. {WITHOUT_SERVER}")
     if (mode := os.environ.get("WANDB_MODE")) in ("offline", "dryrun", "disabled"):
         raise UserError(f"WANDB_MODE={mode} keeps W&B off the network. Unset it. {WITHOUT_SERVER}")
     try:

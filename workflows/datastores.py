@@ -76,9 +76,7 @@ def _is_needed(folder: Path, encoding: Encoding, split: Split, adding: bool, ove
     if mismatch:
         raise UserError(mismatch)
     if datastore.manifests[folder].recipe.windows != encoding.recipe.windows:
-        raise UserError(
-            f"Every corpus of {folder} needs the same context ranges. Drop knn.window and its like."
-        )
+        raise UserError(f"Every corpus of {folder} needs the same context ranges. Drop knn.window and its like.")
     return content_of(split) not in contents
 
 
@@ -97,7 +95,5 @@ def show(folder: Path) -> None:
         "fingerprint": manifest.fingerprint,
     }
     results.print(printable("".join(f"{name}: {value}\n" for name, value in facts.items())), soft_wrap=True)
-    rows = [
-        [segment.corpus, segment.passages, segment.count, segment.precision] for segment in manifest.segments
-    ]
+    rows = [[segment.corpus, segment.passages, segment.count, segment.precision] for segment in manifest.segments]
     print_table(Table("corpora", f"Corpora of {folder}", ["corpus", "passages", "keys", "precision"], rows))

@@ -23,14 +23,10 @@ def describe(config: Config) -> list[Table]:
         title = f"{config.data.name}: passages with a numeral, by the vocabulary of {config.model.label}"
     else:
         counts = [Counter(example.label for example in examples) for examples in data.examples.values()]
-        columns = [
-            {"examples": count.total()} | {f"label {x}": count[x] for x in data.labels} for count in counts
-        ]
+        columns = [{"examples": count.total()} | {f"label {x}": count[x] for x in data.labels} for count in counts]
         title = config.data.name + (f": the first of {config.data.folds} folds" if config.data.folds else "")
     rows = [[name, *(column[name] for column in columns)] for name in columns[0]]
-    return [
-        table for table in (Table("statistics", title, header, rows), audit_table(data.audit())) if table.rows
-    ]
+    return [table for table in (Table("statistics", title, header, rows), audit_table(data.audit())) if table.rows]
 
 
 def _statistics(examples: list[Example], vocabulary: NumeralVocabulary) -> dict[str, Any]:
@@ -42,12 +38,8 @@ def _statistics(examples: list[Example], vocabulary: NumeralVocabulary) -> dict[
     backend.no_truncation()
     backend.no_padding()
     for start in range(0, len(passages), 4096):
-        tokens += sum(
-            map(len, backend.encode_batch_fast(passages[start : start + 4096], add_special_tokens=False))
-        )
-    kinds = {
-        name: int(inside.sum()) for name, inside in vocabulary_subsets(numerals, vocabulary.forms).items()
-    }
+        tokens += sum(map(len, backend.encode_batch_fast(passages[start : start + 4096], add_special_tokens=False)))
+    kinds = {name: int(inside.sum()) for name, inside in vocabulary_subsets(numerals, vocabulary.forms).items()}
     return {
         "passages": len(passages),
         "tokens a passage": f"{tokens / len(passages):.1f}",

@@ -47,9 +47,7 @@ def _pooled(stage: Stage, folds: list[RunFolder]) -> tuple[dict[str, float], dic
     counts: Counter[str] = Counter()
     for fold in each:
         counts.update({k: int(v) for k, v in fold.items() if k.startswith("audit/") and "agreement" not in k})
-    metrics |= with_agreement(counts) | {
-        name: value for name, value in each[0].items() if name.startswith("length/")
-    }
+    metrics |= with_agreement(counts) | {name: value for name, value in each[0].items() if name.startswith("length/")}
     if folds[0].model.exists() and not stage.folder.model.exists():
         with written_aside(stage.folder.model) as aside:
             shutil.copytree(folds[0].model, aside, copy_function=_link_or_copy)
@@ -59,9 +57,7 @@ def _pooled(stage: Stage, folds: list[RunFolder]) -> tuple[dict[str, float], dic
 def _subset_scores(stage: Stage, folds: list[RunFolder]) -> dict[str, float]:
     labels, split = stage.job.data.labels, stage.job.scored_splits[-1]
     lines = [line for fold in folds for line in fold.predictions()]
-    truth, predicted = (
-        np.array([labels.index(line[key]) for line in lines]) for key in ("label", "prediction")
-    )
+    truth, predicted = (np.array([labels.index(line[key]) for line in lines]) for key in ("label", "prediction"))
     names = stage.job.folds[0].data.split(split).subsets
     subsets = {name: np.array([name in line["subsets"] for line in lines]) for name in names}
     scores = class_scores(truth, predicted, len(labels), subsets)

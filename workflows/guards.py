@@ -33,9 +33,7 @@ def check(job: Job, request: Request) -> None:
     (job.folds or [job])[0].data.warn_of_unseen_labels()
     start = config.run or config.init_from or job.source.name
     if config.overwrite and Path(start).resolve().is_relative_to(job.folder.path.resolve()):
-        raise UserError(
-            f"overwrite=true would discard {start}, which this run starts from. Choose another run_dir."
-        )
+        raise UserError(f"overwrite=true would discard {start}, which this run starts from. Choose another run_dir.")
 
 
 def _check_head(job: Job) -> None:
@@ -52,11 +50,7 @@ def _check_unchanged(job: Job) -> None:
     assert job.scored_run is not None
     before = job.scored_run.record()["identity"]
     for key, value in job.identity.items():
-        if (
-            key.startswith((f"{CONTENT}data", f"{CONTENT}tokens"))
-            and "datastore" not in key
-            and before[key] != value
-        ):
+        if key.startswith((f"{CONTENT}data", f"{CONTENT}tokens")) and "datastore" not in key and before[key] != value:
             raise UserError(
                 f"The {key.removeprefix(CONTENT)} changed since {job.config.run} was made. Restore what it used, "
                 "or name data.path or notation yourself to score it on the changed input."

@@ -95,9 +95,7 @@ class Job:
         identity = {
             key: value_of(config, key)
             for key, entry in KEYS.items()
-            if entry.metadata["results"]
-            and not key.startswith(unused)
-            and value_of(config, key) != default_of(key)
+            if entry.metadata["results"] and not key.startswith(unused) and value_of(config, key) != default_of(key)
         }
         contents = {
             "data": fingerprint(self.data_hashes),
@@ -118,11 +116,7 @@ class Job:
     @property
     def pretraining(self) -> str:
         """`cnd` for a CN-model, ours or a released one."""
-        earlier = (
-            self.trained_on[:-1]
-            if self.scored_run and self.scored_run.record()["trains"]
-            else self.trained_on
-        )
+        earlier = self.trained_on[:-1] if self.scored_run and self.scored_run.record()["trains"] else self.trained_on
         released = self.source.notation and not self.source.card
         return "cnd" if released or "cnd:cnd" in earlier else "none"
 
@@ -131,9 +125,7 @@ class Job:
         config = self.config
         model = f"{'cn-' if self.pretraining == 'cnd' else ''}{config.model.label}"
         words = dict.fromkeys([config.task, config.data.name, model, re.split("[.:]", config.notation)[-1]])
-        name = "-".join(
-            [*words, *([] if self.trains else ["eval"]), *([f"seed{config.seed}"] if config.seed else [])]
-        )
+        name = "-".join([*words, *([] if self.trains else ["eval"]), *([f"seed{config.seed}"] if config.seed else [])])
         return re.sub(r"[^\w.-]+", "_", name)[:150]
 
     @cached_property
@@ -154,9 +146,7 @@ def prepare(request: Request, trains: bool, cluster: Cluster) -> Job:
     data = make_data(config, source, cluster)
     if not trains and source.card and source.card.task == config.task and source.card.labels:
         if unknown := sorted(set(data.labels) - set(source.card.labels)):
-            raise UserError(
-                f"The data has the labels {unknown}, but the model can only answer {source.card.labels}."
-            )
+            raise UserError(f"The data has the labels {unknown}, but the model can only answer {source.card.labels}.")
         data.labels = source.card.labels
     for section, key in ((config.data, "path"), (config, "init_from"), (config, "run")):
         if path := getattr(section, key):
@@ -168,9 +158,7 @@ def prepare(request: Request, trains: bool, cluster: Cluster) -> Job:
 def _inherit_model(config: Config, request: Request) -> None:
     earlier = RunFolder.trained(config.init_from or "").config()["model"]
     if {"model", "model.name"} & set(request.given) and config.model.name != earlier["name"]:
-        raise UserError(
-            f"init_from brings its own model, {earlier['name']}. Drop model={config.model.label}."
-        )
+        raise UserError(f"init_from brings its own model, {earlier['name']}. Drop model={config.model.label}.")
     config.model.name, config.model.revision = earlier["name"], earlier["revision"]
     config.model.label = request.given.get("model.label", earlier["label"])
 
@@ -181,9 +169,7 @@ def open_model(config: Config) -> ModelSource:
         return ModelSource(RunFolder(run).model, None, model.trust_remote_code)
     name = str(Path(model.name).expanduser()) if model.name.startswith("~") else model.name
     if RunFolder(name).record_file.is_file():
-        raise UserError(
-            f"model.name={name} is a run folder. Write init_from={name}, or name its model/ folder."
-        )
+        raise UserError(f"model.name={name} is a run folder. Write init_from={name}, or name its model/ folder.")
     return ModelSource(name, model.revision, model.trust_remote_code)
 
 
@@ -199,11 +185,7 @@ def make_data(config: Config, source: ModelSource | None, cluster: Cluster | Non
     own -= set(inspect.signature(DataModule.__init__).parameters)
     if unknown := sorted(set(data.options) - own):
         raise UserError(f"data={data.name} has no data.options.{unknown[0]}.{did_you_mean(unknown[0], own)}")
-    sizes = {
-        name: getattr(config.cnd, name)
-        for name in ("train", "t1", "t2")
-        if config.task == "cnd" and name in own
-    }
+    sizes = {name: getattr(config.cnd, name) for name in ("train", "t1", "t2") if config.task == "cnd" and name in own}
     notation = get_notation(config.notation)
     datamodule = module(
         data.path,
@@ -211,6 +193,7 @@ def make_data(config: Config, source: ModelSource | None, cluster: Cluster | Non
         notation=notation,
         batch_size=data.batch_size,
         max_tokens=data.max_tokens or (cluster.max_tokens if cluster else data.max_length),
+        scoring_tokens=data.max_tokens or (cluster.scoring_tokens if cluster else None),
         seed=data.seed,
         shuffle_seed=config.seed,
         folds=data.folds,
@@ -242,8 +225,6 @@ def other_corpora(config: Config) -> dict[str, Config]:
     for entry in config.knn.compare_corpora if config.task == "mnp" else ():
         name, _, path = entry.partition("=")
         shared = {key: getattr(config.data, key) for key in ("seed", "max_length", "max_tokens", "limit")}
-        data = replace(
-            load({"task": "mnp", "data": name}).config.data, path=path or config.data.path, **shared
-        )
+        data = replace(load({"task": "mnp", "data": name}).config.data, path=path or config.data.path, **shared)
         configs[name] = config if entry == config.data.name else replace(config, data=data)
     return configs

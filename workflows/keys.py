@@ -36,9 +36,7 @@ CACHE_FORMAT = 1
 def recipe_of(job: Job, model: ModelSource, weights: bool = True) -> Recipe:
     config, depth = job.config, model.config.num_hidden_layers
     if not -depth - 1 <= config.knn.layer <= depth:
-        raise UserError(
-            f"knn.layer={config.knn.layer}, but this model's layers go from {-depth - 1} to {depth}."
-        )
+        raise UserError(f"knn.layer={config.knn.layer}, but this model's layers go from {-depth - 1} to {depth}.")
     return Recipe(
         model=str(Path(model.name).resolve()) if Path(model.name).is_dir() else model.name,
         notation=config.notation,
@@ -90,7 +88,7 @@ class Encoding:
         return load_masked_lm(self.model, self.job.config.model.fast).encoder
 
     def _predict(self, module: pl.LightningModule, split: Split, writer: RowWriter, description: str) -> None:
-        batches = ScoringBatches(split, self.job.data.max_tokens, done=distributed.on_first(writer.rows.done))
+        batches = ScoringBatches(split, self.job.data.scoring_tokens, done=distributed.on_first(writer.rows.done))
         self.trainers([writer, Progress(description)]).predict(module, batches, return_predictions=False)
 
     def build(self, split: Split, corpus: str, folder: Path, replace: bool) -> None:
@@ -108,9 +106,7 @@ class Encoding:
         made_by = (self.model.fingerprint, self.job.config.model.fast, self.trainers.precision)
         key = fingerprint(CACHE_FORMAT, made_by, recipe.layer, recipe.windows, content_of(split))
         folder = cache / f"queries-{key[:16]}"
-        widths = dict.fromkeys(recipe.windows, recipe.width) | (
-            {LM: len(self.vocabulary.values)} if with_lm else {}
-        )
+        widths = dict.fromkeys(recipe.windows, recipe.width) | ({LM: len(self.vocabulary.values)} if with_lm else {})
         log = RowLog(cache / f"encoding-{key[:16]}", len(split), widths)
 
         def collect() -> None:
@@ -123,9 +119,7 @@ class Encoding:
             return all(_has_rows(folder / f"{name}.npy", len(split)) for name in widths)
 
         def encode() -> None:
-            module = KeyEncoder(
-                self.encoder, recipe.layer, recipe.windows, self.vocabulary if with_lm else None
-            )
+            module = KeyEncoder(self.encoder, recipe.layer, recipe.windows, self.vocabulary if with_lm else None)
             self._predict(module, split, RowWriter(log, collect), f"Encoding the {split.name} numerals")
 
         once(cache, is_cached, encode)

@@ -50,9 +50,7 @@ def score_knnlm(stage: Stage) -> Outcome:
         module = _score(stage, encoding, queries, cache, retrievers, mixture)
         metrics |= {f"{name}/{key}": value for key, value in module.scores.items()}
         if knn.index == "approximate" and name == "val":
-            metrics["datastore/recall"] = distributed.on_first(
-                partial(_recall, retrievers[KNN], queries, mixture.k)
-            )
+            metrics["datastore/recall"] = distributed.on_first(partial(_recall, retrievers[KNN], queries, mixture.k))
     metrics |= {"knn/k": mixture.k, "knn/lam": mixture.lam, "knn/temperature": mixture.temperature}
     details = {
         "mixture": asdict(mixture),
@@ -68,9 +66,7 @@ def _retrievers(stage: Stage, encoding: Encoding) -> dict[str, Retriever]:
         datastore = Datastore(knn.datastore, verify=False)  # verified when the job was checked
     else:
         datastore = _built(stage, encoding, job.data, job.config.data.name)
-    main = Retriever(
-        datastore, knn.window, knn.index == "approximate", knn.backend, knn.probes, job.cluster.device
-    )
+    main = Retriever(datastore, knn.window, knn.index == "approximate", knn.backend, knn.probes, job.cluster.device)
     retrievers = {KNN: main}
     for window in encoding.recipe.windows if knn.compare_windows else ():
         retrievers[f"window/{window}/{KNN}"] = replace(main, window=window)
@@ -173,6 +169,4 @@ def _suggest_approximate(stage: Stage, datastore: Datastore, width: int) -> None
     queries = sum(len(job.data.examples[name]) for name in job.scored_splits)
     seconds = search.exact_seconds(datastore.count, queries, width, job.cluster.device) / job.cluster.size
     if job.config.knn.index == "exact" and seconds > SLOW_SEARCH:
-        note(
-            f"Exact search may take about {seconds / 60:.0f} minutes here. knn.index=approximate is much faster."
-        )
+        note(f"Exact search may take about {seconds / 60:.0f} minutes here. knn.index=approximate is much faster.")

@@ -45,6 +45,11 @@ class Cluster:
     def max_tokens(self) -> int:
         return 16384 if self.accelerator == "cuda" else 4096
 
+    @property
+    def scoring_tokens(self) -> int:
+        """Without a backward pass, a CPU is fastest on batches that stay in its cache."""
+        return 1536 if self.accelerator == "cpu" else self.max_tokens
+
     def precision(self, setting: str) -> str:
         if setting == "16-mixed" and self.accelerator == "cpu":
             raise UserError("trainer.precision=16-mixed needs a GPU. On a CPU use bf16-mixed or 32-true.")
@@ -57,22 +62,16 @@ class Cluster:
             die_with(os.getppid())
         if self.accelerator == "cuda":
             torch.cuda.set_device(self.device)
-        distributed.connect(
-            "nccl" if self.accelerator == "cuda" else "gloo", timedelta(minutes=timeout_minutes)
-        )
+        distributed.connect("nccl" if self.accelerator == "cuda" else "gloo", timedelta(minutes=timeout_minutes))
 
 
 def find_cluster(config: TrainerConfig) -> Cluster:
     accelerator = {"gpu": "cuda", "auto": "cuda" if torch.cuda.is_available() else "cpu"}.get(
         config.accelerator, config.accelerator
     )
-    available = {"cuda": torch.cuda.device_count, "mps": torch.mps.device_count, "cpu": cpu_count}[
-        accelerator
-    ]()
+    available = {"cuda": torch.cuda.device_count, "mps": torch.mps.device_count, "cpu": cpu_count}[accelerator]()
     if not available:
-        raise UserError(
-            f"trainer.accelerator={config.accelerator}, but torch finds no such device here. Use cpu."
-        )
+        raise UserError(f"trainer.accelerator={config.accelerator}, but torch finds no such device here. Use cpu.")
     _adopt_slurm()
     launched = "RANK" in os.environ and "WORLD_SIZE" in os.environ
     world = int(os.environ["WORLD_SIZE"]) if launched else 1
@@ -86,15 +85,11 @@ def find_cluster(config: TrainerConfig) -> Cluster:
             f"trainer.num_nodes={nodes} ask for {devices * nodes}. Make them agree, or leave both settings out."
         )
     if world == 1 and nodes > 1:
-        raise UserError(
-            f"trainer.num_nodes={nodes} needs a launcher on each node: torchrun, srun or launcher=slurm."
-        )
+        raise UserError(f"trainer.num_nodes={nodes} needs a launcher on each node: torchrun, srun or launcher=slurm.")
     # A launcher may pin each of its processes to one core, so its count of them is trusted.
     if devices > available and not (world > 1 and accelerator == "cpu"):
         kind = "CPU cores" if accelerator == "cpu" else "GPUs"
-        raise UserError(
-            f"trainer.devices={devices}, but this machine offers {available} {kind}. Ask for fewer."
-        )
+        raise UserError(f"trainer.devices={devices}, but this machine offers {available} {kind}. Ask for fewer.")
     return Cluster(accelerator, devices, nodes, launched=world > 1)
 
 
@@ -108,9 +103,7 @@ def _adopt_slurm() -> None:
 
     slurm, nodes = SLURMEnvironment(auto_requeue=False), int(env.get("SLURM_STEP_NUM_NODES", 1))
     if tasks % nodes:
-        raise UserError(
-            f"Slurm started {tasks} tasks on {nodes} nodes. Give each node as many: --ntasks-per-node."
-        )
+        raise UserError(f"Slurm started {tasks} tasks on {nodes} nodes. Give each node as many: --ntasks-per-node.")
     env.update(RANK=env["SLURM_PROCID"], LOCAL_RANK=env["SLURM_LOCALID"], GROUP_RANK=env["SLURM_NODEID"])
     env.update(WORLD_SIZE=str(tasks), LOCAL_WORLD_SIZE=str(tasks // nodes))
     env.setdefault("MASTER_ADDR", "127.0.0.1" if nodes == 1 else slurm.main_address)
@@ -135,9 +128,7 @@ def relaunch(cluster: Cluster, arguments: Sequence[str]) -> None:
     if code > 128:
         raise Interrupted(code - 128)
     if code:
-        raise (UserError if code == 2 else RunError)(
-            f"One of the {cluster.devices} processes failed; see above."
-        )
+        raise (UserError if code == 2 else RunError)(f"One of the {cluster.devices} processes failed; see above.")
 
 
 def _agent(devices: str, *arguments: str) -> int:

@@ -43,8 +43,7 @@ def record_of(job: Job) -> dict[str, Any]:
         "slurm_job": os.environ.get("SLURM_JOB_ID"),
         "versions": _versions(),
         "commit": _commit(),
-        "hardware": hardware.describe()
-        | {"accelerator": job.cluster.accelerator, "processes": job.cluster.size},
+        "hardware": hardware.describe() | {"accelerator": job.cluster.accelerator, "processes": job.cluster.size},
         "data_hashes": job.data_hashes,
         "identity": job.identity,
         "config": asdict(job.config),
@@ -65,9 +64,7 @@ def _commit() -> str | None:
     with suppress(OSError, subprocess.SubprocessError, metadata.PackageNotFoundError, KeyError):
         if (checkout / ".git").exists():
             command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
-            return subprocess.run(
-                command, cwd=checkout, capture_output=True, text=True, check=True
-            ).stdout.strip()
+            return subprocess.run(command, cwd=checkout, capture_output=True, text=True, check=True).stdout.strip()
         origin = metadata.distribution("numeracy").read_text("direct_url.json") or "{}"
         return json.loads(origin)["vcs_info"]["commit_id"]
     return None

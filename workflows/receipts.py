@@ -9,6 +9,7 @@ from numeracy.files import read_json, write_json
 
 RELAUNCHED = "NUMERACY_RELAUNCHED"  # set for the processes of trainer.devices=N
 SWEPT = "NUMERACY_SWEPT"  # set for the jobs of a sweep on this machine
+SWEEP_AGENT = "WANDB_SWEEP_ID"  # set by W&B's sweep agent
 PARENT = "NUMERACY_PARENT"  # the id of the process that this one must not outlive
 RECEIPT = "NUMERACY_RECEIPT"  # the file that a sweep's job writes
 

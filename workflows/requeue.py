@@ -35,11 +35,7 @@ def requeue(received: signal.Signals) -> None:
 def is_requeued_job_of(folder: RunFolder) -> bool:
     """Whether this Slurm job began the folder's run before it was requeued."""
     restarted = os.environ.get("SLURM_RESTART_COUNT", "0") != "0"
-    return (
-        restarted
-        and folder.record_file.exists()
-        and folder.record()["slurm_job"] == os.environ["SLURM_JOB_ID"]
-    )
+    return restarted and folder.record_file.exists() and folder.record()["slurm_job"] == os.environ["SLURM_JOB_ID"]
 
 
 def _slurm(*command: str) -> str:

@@ -82,9 +82,7 @@ def _run(job: Job, folder: RunFolder, fold_of: Stage | None = None) -> None:
         if (record := distributed.on_first(begin)) is None:
             return
         if not fold_of:
-            note(
-                f"Run folder: {folder.path} ({record['precision']}, {job.cluster.size} × {job.cluster.accelerator})"
-            )
+            note(f"Run folder: {folder.path} ({record['precision']}, {job.cluster.size} × {job.cluster.accelerator})")
         label = f"Fold {int(folder.path.name) + 1} of {len(fold_of.job.folds)}" if fold_of else ""
         stage = Stage(job, folder, record, Trainers(job.cluster, record["precision"]), label, fold_of)
         for index, fold in enumerate(job.folds):

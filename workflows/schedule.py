@@ -50,13 +50,8 @@ def _gpu_slots(tasks: list[Task]) -> list[dict[str, str]]:
     asked = [task.request.config.trainer.devices for task in tasks]
     each = max({"auto": 1, "-1": max(len(gpus), 1)}.get(devices) or int(devices) for devices in asked)
     if len(gpus) < each:
-        raise UserError(
-            f"launcher=gpus needs {each} GPU(s) for a job, and finds {len(gpus)}. Use launcher=local."
-        )
-    return [
-        {"CUDA_VISIBLE_DEVICES": ",".join(gpus[at : at + each])}
-        for at in range(0, len(gpus) - each + 1, each)
-    ]
+        raise UserError(f"launcher=gpus needs {each} GPU(s) for a job, and finds {len(gpus)}. Use launcher=local.")
+    return [{"CUDA_VISIBLE_DEVICES": ",".join(gpus[at : at + each])} for at in range(0, len(gpus) - each + 1, each)]
 
 
 def _run_here(tasks: list[Task], slots: list[dict[str, str]], receipts: Path) -> None:
@@ -72,15 +67,11 @@ def _run_here(tasks: list[Task], slots: list[dict[str, str]], receipts: Path) ->
             slot = free.pop(0)
             note(f"Job {number} of {len(tasks)}: {shlex.join(task.arguments[2:])}")
             environment = (
-                os.environ
-                | slot
-                | {RECEIPT: str(receipts / str(number)), SWEPT: "1", PARENT: str(os.getpid())}
+                os.environ | slot | {RECEIPT: str(receipts / str(number)), SWEPT: "1", PARENT: str(os.getpid())}
             )
             command = [sys.executable, "-m", "numeracy", *task.arguments]
             # A session of its own, so that Ctrl-C reaches a job once, through this process.
-            job = subprocess.Popen(
-                command, env=environment, stdout=subprocess.DEVNULL, start_new_session=True
-            )
+            job = subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL, start_new_session=True)
             running[job] = number, task, slot
         time.sleep(0.1)
         for job in running if listener.received and not told_to_stop else ():
@@ -94,16 +85,12 @@ def _run_here(tasks: list[Task], slots: list[dict[str, str]], receipts: Path) ->
 
 def _summarise(stages: list[list[Task]]) -> int:
     jobs = stages[-1]
-    varied = {
-        key for task in jobs for key in task.settings if len({other.settings.get(key) for other in jobs}) > 1
-    }
+    varied = {key for task in jobs for key in task.settings if len({other.settings.get(key) for other in jobs}) > 1}
     table = Table("sweep", "Jobs", ["job", "status", "score", ""], [])
     lines = []
     for task in (task for stage in stages for task in stage):
         shown = varied if any(task is job for job in jobs) else {"task", "model.label", "notation"}
-        name = (
-            " ".join(f"{key}={value}" for key, value in task.settings.items() if key in shown) or task.command
-        )
+        name = " ".join(f"{key}={value}" for key, value in task.settings.items() if key in shown) or task.command
         if "error" in task.receipt:
             table.rows.append([name, "FAILED", "", ""])
             lines.append(f"FAILED {name}: {task.receipt['error']}")

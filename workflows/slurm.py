@@ -29,23 +29,18 @@ def run(stages: list[list[Task]]) -> bool:
     config = stages[-1][0].request.config
     resources = [_resources(task.request.config) for task in stages[-1]]
     if any(other != resources[0] for other in resources):
-        raise UserError(
-            "All jobs of a Slurm array get the same resources. Do not sweep over launcher.* or devices."
-        )
+        raise UserError("All jobs of a Slurm array get the same resources. Do not sweep over launcher.* or devices.")
     logs = Path(config.runs_root).resolve() / "slurm"
     if any(character in str(logs) for character in "%\n\r"):
         raise UserError(f"Slurm cannot log to {logs}: choose a runs_root without % or a line break.")
     if config.launcher.print:
         print(_script(stages[0], logs, resources[0]))
         for stage in stages[1:]:
-            print(
-                f"# The script above trains the CN-models. Submit this one after it.\n{_script(stage, logs, resources[0])}"
-            )
+            print("# The script above trains the CN-models. Submit the one below after it.")
+            print(_script(stage, logs, resources[0]))
         return False
     if not shutil.which("sbatch"):
-        raise UserError(
-            "launcher=slurm needs sbatch, which is not on PATH. launcher.print=true shows the script."
-        )
+        raise UserError("launcher=slurm needs sbatch, which is not on PATH. launcher.print=true shows the script.")
     receipts = logs / f"receipts-{uuid.uuid4().hex[:8]}"
     submitted = _submit(stages, logs, receipts, resources[0])
     if config.launcher.wait:
@@ -93,9 +88,7 @@ def _script(tasks: list[Task], logs: Path, resources: dict[str, Any]) -> str:
     setup = [shlex.join(["cd", str(Path.cwd())]), 'case "${SLURM_ARRAY_TASK_ID:-0}" in', *cases, "esac"]
     command = f'{shlex.quote(sys.executable)} -m numeracy "${{job[@]}}"'
     logs.mkdir(parents=True, exist_ok=True)
-    return _make_sbatch_string(
-        command, logs, setup=setup, map_count=len(tasks) if tasks[1:] else None, **resources
-    )
+    return _make_sbatch_string(command, logs, setup=setup, map_count=len(tasks) if tasks[1:] else None, **resources)
 
 
 def _submit(

@@ -44,18 +44,14 @@ def show(folder: RunFolder) -> None:
     if config["data"]["limit"]:
         warn(f"These scores are of a sample: data.limit={config['data']['limit']}.")
     if metrics.get(f"{split}/classes_predicted") == 1:
-        warn(
-            "The model predicts one class only, so it has learnt nothing. Try another optim.lr, or more epochs."
-        )
+        warn("The model predicts one class only, so it has learnt nothing. Try another optim.lr, or more epochs.")
     results.print(f"Results: {printable(str(folder.path))}", soft_wrap=True)
 
 
 def _numeral_notes(folder: RunFolder, split: str) -> Iterator[str]:
     metrics = folder.metrics()
     for line in islice(folder.predictions(), EXAMPLES):
-        best = "   ".join(
-            f"{name}: {' '.join(line[key][:3])}" for key, name in SYSTEMS.items() if key in line
-        )
+        best = "   ".join(f"{name}: {' '.join(line[key][:3])}" for key, name in SYSTEMS.items() if key in line)
         yield f"{_excerpt(line['text'], '[MASK]')}\n  answer: {line['target']}   {best}"
         for near in line["neighbours"][:NEIGHBOURS]:
             yield f"  {near['distance']:8.2f}  {_excerpt(near['text'], '[[' + near['numeral'])}"
@@ -66,7 +62,7 @@ def _numeral_notes(folder: RunFolder, split: str) -> Iterator[str]:
         f"temperature = {metrics['knn/temperature']}{chosen}."
     )
     if "datastore/recall" in metrics:
-        yield f"The approximate index has a recall of {metrics['datastore/recall']:.3f} on a sample of validation queries."
+        yield f"Recall of the approximate index: {metrics['datastore/recall']:.3f}, on a sample of validation queries."
     if count := metrics[f"{split}/in_datastore_count"]:
         yield f"{count:,} numerals are from passages in the datastore; each passage was left out of its own search."
 

@@ -18,6 +18,7 @@ from numeracy.summaries import predictions_table, tables_of
 from numeracy.terminal import warn
 from numeracy.workflows.job import CONTENT
 from numeracy.workflows.outcome import Stage
+from numeracy.workflows.receipts import SWEEP_AGENT
 
 PREDICTIONS = 1000
 PATIENCE = 30  # seconds to wait for the server
@@ -37,9 +38,7 @@ class Tracker(Logger):
         try:
             yield
         except Exception as error:
-            warn(
-                f"W&B failed ({type(error).__name__}), so the run goes on without it. Its folder has all results."
-            )
+            warn(f"W&B failed ({type(error).__name__}), so the run goes on without it. Its folder has all results.")
             self.close(failed=True)
 
     def log_hyperparams(self, *_: Any, **__: Any) -> None:
@@ -70,9 +69,7 @@ class Tracker(Logger):
             self.run.log({**metrics, **logged})
             for kind, path in (("model", folder.model), ("datastore", folder.datastore)):
                 if self.artifacts and path.is_dir():
-                    artifact = wandb.Artifact(
-                        artifact_name(kind, folder), kind, metadata=folder.record()["identity"]
-                    )
+                    artifact = wandb.Artifact(artifact_name(kind, folder), kind, metadata=folder.record()["identity"])
                     artifact.add_dir(str(path))
                     self.run.log_artifact(artifact)
 
@@ -108,7 +105,9 @@ def mode_of(setting: str) -> str:
 
 @contextmanager
 def tracking(stage: Stage) -> Iterator[Tracker]:
-    mode = mode_of(stage.job.config.wandb.mode) if distributed.rank() == 0 else "disabled"
+    # W&B's sweep agent gives all runs of its process one id, so there only the pooled run of the folds is logged.
+    silent = distributed.rank() > 0 or (stage.fold_of and SWEEP_AGENT in os.environ)
+    mode = "disabled" if silent else mode_of(stage.job.config.wandb.mode)
     tracker = Tracker(artifacts=stage.job.config.wandb.artifacts)
     if mode != "disabled":
         with tracker._harmless():
@@ -117,9 +116,7 @@ def tracking(stage: Stage) -> Iterator[Tracker]:
             except Exception:
                 if mode == "offline":
                     raise
-                warn(
-                    "W&B's server does not answer, so this run is logged offline. Upload it with `wandb sync`."
-                )
+                warn("W&B's server does not answer, so this run is logged offline. Upload it with `wandb sync`.")
                 import wandb
 
                 wandb.teardown()
@@ -147,12 +144,10 @@ def _start(stage: Stage, mode: Any) -> Any:
         "fold": fold,
     }
     # Runs share a variant if they differ only in their seed, so that W&B averages nothing else.
-    variant = fingerprint({key: value for key, value in whole.record["identity"].items() if key != "seed"})[
-        :8
-    ]
+    variant = fingerprint({key: value for key, value in whole.record["identity"].items() if key != "seed"})[:8]
     tags = [f"{name}:{value}"[:64] for name, value in facets.items() if value is not None]
-    # Under W&B's sweep agent the first run takes the agent's id, or the sweep would not see its scores.
-    swept = "WANDB_SWEEP_ID" in os.environ
+    # Under W&B's sweep agent the run takes the agent's id, or the sweep would not see its scores.
+    swept = SWEEP_AGENT in os.environ
     run = wandb.init(
         mode=mode,
         dir=stage.folder.path,
@@ -170,9 +165,7 @@ def _start(stage: Stage, mode: Any) -> Any:
             "precision": record["precision"],
             "lineage": _lineage(record),
         },
-        settings=wandb.Settings(
-            silent=True, console="off", init_timeout=PATIENCE, finish_timeout=4 * PATIENCE
-        ),
+        settings=wandb.Settings(silent=True, console="off", init_timeout=PATIENCE, finish_timeout=4 * PATIENCE),
     )
     run.define_metric("*", step_metric="trainer/global_step", step_sync=False)
     parent = config.run or config.init_from

@@ -1,6 +1,7 @@
 """Lightning Trainers for a run's stages, and a quiet terminal."""
 
 import logging
+import os
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,11 +9,13 @@ from typing import Any
 
 import pytorch_lightning as pl
 import transformers
+from huggingface_hub.utils import enable_progress_bars
 from pytorch_lightning.plugins.environments import LightningEnvironment, TorchElasticEnvironment
 from pytorch_lightning.strategies import DDPStrategy
 
 from numeracy.callbacks.checkpoints import AtomicCheckpointIO, OwnSignals
 from numeracy.hardware import keep_freed_memory
+from numeracy.terminal import notes
 from numeracy.workflows.launch import Cluster
 
 
@@ -20,6 +23,8 @@ def quieten() -> None:
     """Hide the libraries' advice on choices that this project makes on purpose."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
+    if notes.is_terminal and "HF_HUB_DISABLE_PROGRESS_BARS" not in os.environ:
+        enable_progress_bars()  # those of downloads, which the line above also hides
     for name in ("pytorch_lightning", "lightning_fabric", "huggingface_hub", "faiss"):
         logging.getLogger(name).setLevel(logging.ERROR)
     warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
@@ -30,9 +35,7 @@ class Trainers:
     cluster: Cluster
     precision: str
 
-    def __call__(
-        self, callbacks: Sequence[pl.Callback], find_unused: bool = False, **options: Any
-    ) -> pl.Trainer:
+    def __call__(self, callbacks: Sequence[pl.Callback], find_unused: bool = False, **options: Any) -> pl.Trainer:
         if self.cluster.accelerator == "cpu":
             keep_freed_memory()
         several = self.cluster.size > 1

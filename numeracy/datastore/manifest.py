@@ -78,16 +78,12 @@ class Manifest:
             )
         content = read_versioned(folder / MANIFEST, FORMAT)
         try:
-            manifest = cls(
-                Recipe(**content["recipe"]), [Segment(**segment) for segment in content["segments"]]
-            )
+            manifest = cls(Recipe(**content["recipe"]), [Segment(**segment) for segment in content["segments"]])
             whole = (manifest.fingerprint, manifest.count) == (content["fingerprint"], content["count"])
         except (KeyError, TypeError):
             whole = False
         if not whole:
-            raise UserError(
-                f"{folder / MANIFEST} was altered, or is not numeracy's. Build the datastore again."
-            )
+            raise UserError(f"{folder / MANIFEST} was altered, or is not numeracy's. Build the datastore again.")
         return manifest
 
     def verify(self, folder: Path) -> None:
@@ -108,8 +104,7 @@ class Manifest:
 
 def describe_files(folder: Path) -> dict[str, dict]:
     return {
-        path.name: {"size": path.stat().st_size, "hash": fingerprint_file(path)}
-        for path in sorted(folder.iterdir())
+        path.name: {"size": path.stat().st_size, "hash": fingerprint_file(path)} for path in sorted(folder.iterdir())
     }
 
 

@@ -25,9 +25,7 @@ class OpenSegment:
             for name in ("numerals", "passages")
         )
         self.texts = self.passages["text"]
-        self.passage, self.start, self.end = (
-            self.numerals[name].to_numpy() for name in ("passage", "start", "end")
-        )
+        self.passage, self.start, self.end = (self.numerals[name].to_numpy() for name in ("passage", "start", "end"))
 
     def keys(self, window: str) -> np.ndarray:
         return np.load(self.folder / f"keys-{window}.npy", mmap_mode="r")
@@ -47,12 +45,8 @@ class Datastore:
                 manifest.verify(folder)
             self.segments += [OpenSegment(folder, segment) for segment in manifest.segments]
         if len({segment.info.content for segment in self.segments}) < len(self.segments):
-            raise UserError(
-                "These datastores hold the same corpus twice, which would count it double. Drop one."
-            )
-        *self.offsets, self.count = np.cumsum(
-            [0, *(segment.info.count for segment in self.segments)]
-        ).tolist()
+            raise UserError("These datastores hold the same corpus twice, which would count it double. Drop one.")
+        *self.offsets, self.count = np.cumsum([0, *(segment.info.count for segment in self.segments)]).tolist()
         self.fingerprint = fingerprint([manifest.fingerprint for manifest in self.manifests.values()])
 
     def mismatch(self, wanted: Recipe, notation: Notation) -> str:
@@ -72,18 +66,14 @@ class Datastore:
     @cached_property
     def numerals(self) -> tuple[list[str], np.ndarray]:
         """The distinct written numerals, and [count] which of them each key has."""
-        column = pa.chunked_array(
-            [chunk for segment in self.segments for chunk in segment.numerals["numeral"].chunks]
-        )
+        column = pa.chunked_array([chunk for segment in self.segments for chunk in segment.numerals["numeral"].chunks])
         encoded = pc.dictionary_encode(column.combine_chunks())
         return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
 
     @cached_property
     def passage_hashes(self) -> np.ndarray:
         """[count] the `text_hashes` of each key's passage."""
-        return np.concatenate(
-            [segment.passages["plain"].to_numpy()[segment.passage] for segment in self.segments]
-        )
+        return np.concatenate([segment.passages["plain"].to_numpy()[segment.passage] for segment in self.segments])
 
     @property
     def wordings(self) -> np.ndarray:

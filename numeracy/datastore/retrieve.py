@@ -67,9 +67,7 @@ class Retriever:
         if passages is None:
             parts = [index.search(queries, k) for index in self._indexes]
             return search.merge(parts, self.datastore.offsets, k)
-        found = Neighbours(
-            np.full((len(queries), k), np.inf, np.float32), np.full((len(queries), k), -1, np.int64)
-        )
+        found = Neighbours(np.full((len(queries), k), np.inf, np.float32), np.full((len(queries), k), -1, np.int64))
         # Ask for enough spare neighbours, rounded up to a power of two so that few searches are needed.
         own = self.own_keys(passages)
         spare = np.where(own, 2 ** np.ceil(np.log2(np.maximum(own, 1))), 0).astype(np.int64)

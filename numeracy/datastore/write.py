@@ -105,6 +105,4 @@ def check_writable(folder: Path) -> None:
         raise UserError(f"{folder} is a file. A datastore needs a folder of its own.")
     for path in folder.iterdir() if folder.exists() else []:
         if path.name not in (MANIFEST, LOCK) and not path.name.startswith((SEGMENT, BUILDING, ASIDE)):
-            raise UserError(
-                f"{folder} holds other files, such as {path.name}. A datastore needs a folder of its own."
-            )
+            raise UserError(f"{folder} holds other files, such as {path.name}. A datastore needs a folder of its own.")

@@ -109,9 +109,7 @@ def _version(response: requests.Response) -> dict[str, str]:
     tag, length = headers.get("ETag", ""), headers.get("Content-Length", "")
     return {
         "validator": tag if tag and not tag.startswith("W/") else headers.get("Last-Modified", ""),
-        "size": length
-        if length.isdecimal() and headers.get("Content-Encoding", "identity") == "identity"
-        else "",
+        "size": length if length.isdecimal() and headers.get("Content-Encoding", "identity") == "identity" else "",
     }
 
 
@@ -126,6 +124,7 @@ def _known_version(part: Path) -> dict[str, str]:
 def _continues(response: requests.Response, start: int, known: dict[str, str]) -> bool:
     """Some servers honour `Range` and ignore `If-Range`, so the answer is checked as well."""
     size = int(known["size"])
-    return response.headers.get("Content-Range") == f"bytes {start}-{size - 1}/{size}" and _version(
-        response
-    ) == {"validator": known["validator"], "size": str(size - start)}
+    return response.headers.get("Content-Range") == f"bytes {start}-{size - 1}/{size}" and _version(response) == {
+        "validator": known["validator"],
+        "size": str(size - start),
+    }

@@ -19,9 +19,9 @@ def dropout(x: Tensor, p: float) -> Tensor:
     """`F.dropout`, but on the CPU one random draw serves four elements, which is several times faster."""
     if p == 0 or x.device.type != "cpu":
         return F.dropout(x, p)
-    bits = torch.empty((x.numel() + 3) // 4, dtype=torch.int64).random_(-(2**63), None).view(torch.int16)
-    keep = bits[: x.numel()].view(x.shape) >= round(p * 2**16) - 2**15
-    return x * keep.to(x.dtype) * (1 / (1 - p))
+    generator = np.random.SFC64(int(torch.randint(2**62, ())))
+    keep = generator.random_raw((x.numel() + 3) // 4).view(np.uint16)[: x.numel()] >= round(p * 2**16)
+    return (x * torch.from_numpy(keep.view(np.uint8)).view(x.shape).to(x.dtype)).mul_(1 / (1 - p))
 
 
 @dataclass
@@ -67,24 +67,22 @@ class Layout:
             queries = [part.view(len(part), heads, 1, -1) for part in parts]
         else:
             queries = self._split(q, heads)
+        groups = zip(self.groups, queries, self._split(k, heads), self._split(v, heads), strict=True)
         outputs = [
-            _attention(*tensors, group.bias, p).transpose(1, 2).reshape(-1, q.shape[1])
-            for group, *tensors in zip(
-                self.groups, queries, self._split(k, heads), self._split(v, heads), strict=True
-            )
+            _attention(query, key, value, group.bias, p).transpose(1, 2).reshape(-1, q.shape[1])
+            for group, query, key, value in groups
         ]
         joined = torch.cat(outputs) if len(outputs) > 1 else outputs[0]
         return joined.index_select(0, self.kept) if self.padded and not one_query else joined
 
 
 def _attention(q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None, p: float) -> Tensor:
-    if p == 0 or q.device.type != "cpu":
-        return F.scaled_dot_product_attention(q, k, v, None if bias is None else bias.to(q.dtype), p)
-    # The CPU has no fused kernel with dropout.
-    with torch.autocast("cpu", enabled=False):
-        scores = (q.float() * q.shape[-1] ** -0.5) @ k.float().transpose(2, 3)
-        weights = (scores if bias is None else scores + bias).softmax(dim=-1)
-        return (dropout(weights, p) @ v.float()).to(q.dtype)
+    bias = None if bias is None else bias.to(q.dtype)
+    # The CPU's fused kernel has no dropout, and in bf16 without AMX it is half as fast as two plain products.
+    if q.device.type != "cpu" or (p == 0 and (q.dtype == torch.float32 or torch.cpu._is_amx_tile_supported())):
+        return F.scaled_dot_product_attention(q, k, v, bias, p)
+    scores = (q * q.shape[-1] ** -0.5) @ k.transpose(2, 3)
+    return dropout((scores if bias is None else scores.add_(bias)).softmax(dim=-1), p) @ v
 
 
 def _grouped(lengths: list[int], device: torch.device) -> list[list[int]]:

@@ -62,20 +62,14 @@ class PackedEncoder(Encoder):
                 head = self.model.lm_head
                 x = head.layer_norm(F.gelu(head.dense(x)))
             weight, bias = head.decoder.weight, head.decoder.bias
-            logits = (
-                F.linear(x, weight, bias)
-                if token_ids is None
-                else F.linear(x, weight[token_ids], bias[token_ids])
-            )
+            logits = F.linear(x, weight, bias) if token_ids is None else F.linear(x, weight[token_ids], bias[token_ids])
         return logits, None if layer is None else states
 
     def states(self, batch: Batch, layer: int) -> Tensor:
         return self._run(self._embed(batch), Layout(batch.lengths, batch.ids.device), range(layer))
 
     def at_mask(self, batch: Batch, layer: int) -> Tensor:
-        return self._finish(
-            self._embed(batch), Layout(batch.lengths, batch.ids.device), range(layer), batch.read
-        )
+        return self._finish(self._embed(batch), Layout(batch.lengths, batch.ids.device), range(layer), batch.read)
 
     def _embed(self, batch: Batch, tied: bool = False) -> Tensor:
         tables = self.model.base_model.embeddings
@@ -84,9 +78,9 @@ class PackedEncoder(Encoder):
         # A sparse gradient is cheaper to add to the dense one that a tied LM head has made already.
         words = tables.word_embeddings
         sparse = tied and batch.ids.device.type == "cpu"
-        x = F.embedding(
-            batch.ids, words.weight, words.padding_idx, sparse=sparse
-        ) + tables.token_type_embeddings(batch.types)
+        x = F.embedding(batch.ids, words.weight, words.padding_idx, sparse=sparse) + tables.token_type_embeddings(
+            batch.types
+        )
         return self._drop(tables.LayerNorm(x + tables.position_embeddings(positions)), tables.dropout)
 
     def _finish(self, x: Tensor, layout: Layout, layers: range, read: Tensor) -> Tensor:
@@ -113,9 +107,7 @@ class PackedEncoder(Encoder):
             x, low = x[read], low[read]
         p = attention.dropout.p if self.training else 0.0
         heads = self.model.config.num_attention_heads
-        context = layout.attend(
-            self._linear(attention.query, low), k, v, heads, p, one_query=read is not None
-        )
+        context = layout.attend(self._linear(attention.query, low), k, v, heads, p, one_query=read is not None)
         x = mixed.LayerNorm(x + self._drop(self._linear(mixed.dense, context), mixed.dropout))
         wide = self._linear(layer.intermediate.dense, x.to(dtype), gelu=True)
         return output.LayerNorm(x + self._drop(self._linear(output.dense, wide), output.dropout))
@@ -129,9 +121,7 @@ class PackedEncoder(Encoder):
         else:
             weight, bias = self._prepare(linear, x.dtype)
             if weight.is_mkldnn:
-                return torch.ops.mkldnn._linear_pointwise(
-                    x, weight, bias, "gelu" if gelu else "none", [], "none"
-                )
+                return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "gelu" if gelu else "none", [], "none")
             y = F.linear(x, weight, bias)
         return F.gelu(y) if gelu else y
 
@@ -152,10 +142,6 @@ class PackedEncoder(Encoder):
 
 
 def _onednn_multiplies(dtype: torch.dtype) -> bool:
-    if not torch.backends.mkldnn.is_available() or not torch.backends.cpu.get_cpu_capability().startswith(
-        "AVX"
-    ):
+    if not torch.backends.mkldnn.is_available() or not torch.backends.cpu.get_cpu_capability().startswith("AVX"):
         return False
-    return dtype == torch.float32 or (
-        dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported()
-    )
+    return dtype == torch.float32 or (dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported())

@@ -61,9 +61,7 @@ class Encoder(nn.Module):
         if token_ids is None and list(windows) == [MASK]:
             return {MASK: self.at_mask(batch, layer).float()}, None
         logits, states = (
-            (None, self.states(batch, layer))
-            if token_ids is None
-            else self.fill_mask(batch, token_ids, layer)
+            (None, self.states(batch, layer)) if token_ids is None else self.fill_mask(batch, token_ids, layer)
         )
         assert states is not None
         return {window: pool(states, batch, window) for window in windows}, logits

@@ -49,9 +49,7 @@ class Card:
 class ModelSource:
     """Everything about a model that can be known without building it."""
 
-    def __init__(
-        self, name: str | Path, revision: str | None = None, trust_remote_code: bool = False
-    ) -> None:
+    def __init__(self, name: str | Path, revision: str | None = None, trust_remote_code: bool = False) -> None:
         self.name = str(name)
         self.options: dict[str, Any] = {"revision": revision, "trust_remote_code": trust_remote_code}
 
@@ -104,15 +102,10 @@ class ModelSource:
         weights = next(filter(None, map(self._file, WEIGHTS)), None)
         files = [weights]
         if weights and weights.suffix == ".json":
-            files = [
-                self._file(name)
-                for name in sorted(set(json.loads(weights.read_text())["weight_map"].values()))
-            ]
+            files = [self._file(name) for name in sorted(set(json.loads(weights.read_text())["weight_map"].values()))]
         found = [file for file in (self._file("config.json"), *files) if file]
         if len(found) <= len(files):
-            raise UserError(
-                f"The model '{self.name}' has no weights: {WEIGHTS[0]} is missing or out of reach."
-            )
+            raise UserError(f"The model '{self.name}' has no weights: {WEIGHTS[0]} is missing or out of reach.")
         return fingerprint([fingerprint_file(file) for file in found])
 
     @cached_property

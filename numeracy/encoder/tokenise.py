@@ -94,10 +94,8 @@ class Tokeniser:
                 cut = np.array([row.cut for row in rows], dtype=bool)
                 pushed = np.zeros_like(cut)
                 if cut.any() and not isinstance(self.notation, Original):
-                    too_long = [chunk[index] for index in np.flatnonzero(cut)]
-                    pushed[cut] = [
-                        not row.cut for row in encode(list(self._sides(too_long, Original())), False)
-                    ]
+                    too_long = [chunk[index] for index in np.flatnonzero(cut).tolist()]
+                    pushed[cut] = [not row.cut for row in encode(list(self._sides(too_long, Original())), False)]
                 parts.append(
                     Tokens(
                         ids=np.fromiter(chain.from_iterable(row.ids for row in rows), np.int32),
@@ -127,12 +125,8 @@ class Tokeniser:
     def _cut(self, text: str, pair: str) -> Encoding:
         """Shorten the longer segment first."""
         room = self.max_length - self.backend.num_special_tokens_to_add(bool(pair))
-        kept = _share(
-            room, *(len(self.backend.encode(side, add_special_tokens=False)) for side in (text, pair))
-        )
-        first, second = (
-            self._first_tokens(side, count) for side, count in zip((text, pair), kept, strict=True)
-        )
+        kept = _share(room, *(len(self.backend.encode(side, add_special_tokens=False)) for side in (text, pair)))
+        first, second = (self._first_tokens(side, count) for side, count in zip((text, pair), kept, strict=True))
         return self.backend.post_process(first, second if pair else None)
 
     def _first_tokens(self, text: str, count: int) -> Encoding:
@@ -171,7 +165,7 @@ class Tokeniser:
             rows.append(Row(ids, distances, len(self.opening) + before, len(ids), cut))
         return rows
 
-    def _distances(self, left: list[int], right: list[int]) -> list[int]:
+    def _distances(self, left: list, right: list) -> list[int]:
         return [
             *[SPECIAL] * len(self.opening),
             *(word - left[-1] - 1 for word in left),

@@ -23,9 +23,7 @@ class NumeralVocabulary:
         texts = {i: tokenizer.backend_tokenizer.decode([i]).strip() for i in with_digit}
         written = {i: text for i, text in texts.items() if NUMERAL.fullmatch(text)}
         if not written:
-            raise UserError(
-                f"The vocabulary of {tokenizer.name_or_path} has no numeral. Choose another model."
-            )
+            raise UserError(f"The vocabulary of {tokenizer.name_or_path} has no numeral. Choose another model.")
         self.forms = frozenset(written.values())
         self.values = sorted({canonical(text) for text in self.forms}, key=Decimal)
         self._numbers = [Decimal(value) for value in self.values]

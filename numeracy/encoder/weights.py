@@ -56,9 +56,7 @@ def load_classifier(
     model, missing = _load(source, transformers.AutoModelForSequenceClassification, dropout, **names)
     if not new_head:
         if missing:
-            raise UserError(
-                f"The model '{source.name}' has no trained classifier to score with. Train one first."
-            )
+            raise UserError(f"The model '{source.name}' has no trained classifier to score with. Train one first.")
         return Loaded(_encoder(model, fast), source, has_lm_head=False)
     carried = _lm_head(source)
     for name, parameter in model.named_parameters():
@@ -108,11 +106,7 @@ def _load(source: ModelSource, auto: Any, dropout: float | None, **settings: Any
     config.update(settings)
     if dropout is not None:
         config.update(
-            {
-                name: dropout
-                for name, value in vars(config).items()
-                if "dropout" in name and isinstance(value, float)
-            }
+            {name: dropout for name, value in vars(config).items() if "dropout" in name and isinstance(value, float)}
         )
     model, report = source.load(
         auto, config=config, dtype=torch.float32, output_loading_info=True, ignore_mismatched_sizes=True

@@ -19,7 +19,5 @@ def pool(states: Tensor, batch: Batch, window: str) -> Tensor:
         raise ValueError(f"'{window}' must be a context range, and the batch tokenised with words=True.")
     reach = SPECIAL - 1 if match[2] == "_all" else min(int(match[2]), SPECIAL - 1)
     inside = ((batch.words >= (-reach if match[1] == "around" else 0)) & (batch.words <= reach)).float()
-    sums = inside.new_zeros(len(batch), states.shape[1]).index_add_(
-        0, batch.sequence, states * inside[:, None]
-    )
+    sums = inside.new_zeros(len(batch), states.shape[1]).index_add_(0, batch.sequence, states * inside[:, None])
     return sums / inside.new_zeros(len(batch)).index_add_(0, batch.sequence, inside)[:, None]

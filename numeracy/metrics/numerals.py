@@ -53,17 +53,13 @@ class NumeralAccuracy(Metric):
 
     def update(self, hits: np.ndarray, members: np.ndarray) -> None:
         """`hits` is [B, systems, tolerances, TOPS] and `members` [B, subsets], both bool."""
-        self.hits += torch.from_numpy(np.stack([hits[inside].sum(axis=0) for inside in members.T])).to(
-            self.device
-        )
+        self.hits += torch.from_numpy(np.stack([hits[inside].sum(axis=0) for inside in members.T])).to(self.device)
         self.counts += torch.from_numpy(members.sum(axis=0)).to(self.device)
 
     def compute(self) -> dict[str, float]:
         """An empty subset has its count and no scores."""
         scores: dict[str, float] = {}
-        for subset, count, by_system in zip(
-            self.subsets, self.counts.tolist(), self.hits.tolist(), strict=True
-        ):
+        for subset, count, by_system in zip(self.subsets, self.counts.tolist(), self.hits.tolist(), strict=True):
             prefix = f"{subset}/" if subset else ""
             scores[f"{prefix}count"] = count
             for system, by_tolerance in zip(self.systems, by_system, strict=True) if count else ():

@@ -101,6 +101,4 @@ def _text(file: TextFile, place: str, role: str, value: Any) -> str:
 
 
 def _not_an_object(file: TextFile, place: str) -> UserError:
-    return UserError(
-        f'{file.path}, {place}: a row has to be an object, such as {{"text": "…"}}. Mend or remove it.'
-    )
+    return UserError(f'{file.path}, {place}: a row has to be an object, such as {{"text": "…"}}. Mend or remove it.')

@@ -114,10 +114,7 @@ class JsonStream:
     def _check_limits(self, value: Any, end: int) -> None:
         if end - self._at > limits.MAX_ROW:
             raise limits.too_long(self.path, f"line {self.line()}")
-        if (
-            self._buffer.count("[", self._at, end) + self._buffer.count("{", self._at, end)
-            <= limits.MAX_DEPTH
-        ):
+        if self._buffer.count("[", self._at, end) + self._buffer.count("{", self._at, end) <= limits.MAX_DEPTH:
             return
         level = [value] if isinstance(value, list | tuple) else []
         for _ in range(limits.MAX_DEPTH):

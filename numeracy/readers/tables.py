@@ -63,9 +63,7 @@ def note_titles(path: Path, unit: str, head: Iterable[Record], header: Record) -
         note(f"{path}: the header is {unit} {header.number}; skipped {titles} title {unit}(s) above it.")
 
 
-def table_rows(
-    path: Path, unit: str, header: Record, body: Iterable[Record], columns: Columns
-) -> Iterator[Row]:
+def table_rows(path: Path, unit: str, header: Record, body: Iterable[Record], columns: Columns) -> Iterator[Row]:
     names = best_names(header.cells, columns)
     wanted = positions(f"{path}, {unit} {header.number}", header.cells, names)
     width = named_width(header.cells)

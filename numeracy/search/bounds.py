@@ -21,9 +21,7 @@ CPU_BLOCK, GPU_BLOCK = 1024, 32768  # keys
 
 
 class Bounds:
-    def __init__(
-        self, keys: np.ndarray, centre: np.ndarray, dtype: torch.dtype, device: torch.device
-    ) -> None:
+    def __init__(self, keys: np.ndarray, centre: np.ndarray, dtype: torch.dtype, device: torch.device) -> None:
         self.keys, self.dtype, self.device = as_tensor(keys), dtype, device
         self.working = torch.promote_types(dtype, torch.float32)
         self.centre = torch.from_numpy(centre).to(device, self.working)

@@ -84,10 +84,7 @@ class FlatOnCpu:
         if path is not None:
             index = read_index(path, keys, faiss.IO_FLAG_MMAP_IFC)
             sample = np.linspace(0, len(keys) - 1, 64).astype(np.int64)
-            if (
-                not isinstance(index, faiss.IndexFlatL2)
-                or (index.reconstruct_batch(sample) != keys[sample]).any()
-            ):
+            if not isinstance(index, faiss.IndexFlatL2) or (index.reconstruct_batch(sample) != keys[sample]).any():
                 raise foreign(path)
             self.search = index.search
 

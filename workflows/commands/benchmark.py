@@ -1,9 +1,10 @@
 from numeracy.configs.loader import load, parse
 from numeracy.errors import MissingData, RunError, UserError
+from numeracy.runs import RunFolder
 from numeracy.summaries import Table, main_score
-from numeracy.terminal import is_first_process, note, results
+from numeracy.terminal import is_first_process, note, printable, results
 
-USAGE = """Usage: numeracy benchmark [model=MODEL] [notation=NOTATION] [init_from=RUN | pretrain=cnd] [data.path=DIR] [...]
+USAGE = """Usage: numeracy benchmark [model=MODEL] [notation=NAME] [init_from=RUN | pretrain=cnd] [data.path=DIR] [...]
 
 Trains and scores each column of Quantitative 101 whose data is there, and prints the row of Chen et al.'s
 Tables 4 to 7. It takes the settings of `numeracy train`. Finished columns are not run again.
@@ -22,61 +23,47 @@ def main(arguments: list[str]) -> int:
         raise UserError("The benchmark chooses task and data itself. For one column, use `numeracy train`.")
     requests = {data: load({"task": task, "data": data} | given) for data, task in COLUMNS.items()}
     if requests["qqa"].config.launcher.kind != "local":
-        raise UserError(
-            "To spread the columns over GPUs or Slurm, run `numeracy train experiment=quantitative101`."
-        )
+        raise UserError("To spread the columns over GPUs or Slurm, run `numeracy train experiment=quantitative101`.")
     from numeracy.workflows.run import execute
     from numeracy.workflows.tables import print_table
 
-    rows, scores, remarks, failed = [], [], [], False
+    finished: dict[str, RunFolder] = {}
+    errors: dict[str, Exception] = {}
     for data, request in requests.items():
         note(f"Column {data}")
         try:
-            folder = execute(request, "train", display=False)
+            finished[data] = execute(request, "train", display=False)
         except (UserError, RunError) as error:
-            missing = isinstance(error, MissingData)
-            rows.append(
-                [
-                    data,
-                    "no data" if missing else "refused" if isinstance(error, UserError) else "failed",
-                    *[""] * 4,
-                ]
-            )
-            remarks.append(f"{data}: {error}")
-            failed |= not missing
-            continue
-        metrics = folder.metrics()
-        key, score = main_score(COLUMNS[data], request.config.split, metrics)
-        split, f1 = key.split("/")
-        interval = f"{100 * metrics[f'{key}_low']:.1f} to {100 * metrics[f'{key}_high']:.1f}"
-        rows.append(
-            [data, key, score, interval, metrics[f"{split}/majority/{f1}"], metrics[f"{split}/count"]]
-        )
-        scores.append(score)
-        if metrics[f"{split}/classes_predicted"] == 1:
-            remarks.append(f"{data}: the model predicts one class only.")
-    if not scores:
-        raise UserError("No column could be run.\n" + "\n".join(remarks))
+            errors[data] = error
+    causes = "\n".join(f"{data}: {error}" for data, error in errors.items())
+    if not finished:
+        raise UserError(f"No column could be run.\n{causes}")
     if is_first_process():
-        whole = len(scores) == len(COLUMNS) and not requests["qqa"].config.data.limit
-        name = "Quantitative-101 Score" if whole else f"partial mean ({len(scores)} of 8 columns)"
-        rows.append(
-            [
-                name + (", of samples" if requests["qqa"].config.data.limit else ""),
-                "",
-                sum(scores) / len(scores),
-                "",
-                "",
-                "",
-            ]
-        )
-        print_table(
-            Table(
-                "benchmark",
-                "Quantitative 101",
-                ["column", "metric", "score", "95% interval", "majority", "count"],
-                rows,
-            )
-        )
-        results.print("\n".join(remarks), soft_wrap=True)
-    return int(failed)
+        print_table(_table(finished, errors))
+        results.print(printable(causes), soft_wrap=True)
+    return int(not all(isinstance(error, MissingData) for error in errors.values()))
+
+
+def _table(finished: dict[str, RunFolder], errors: dict[str, Exception]) -> Table:
+    table = Table("benchmark", "Quantitative 101", ["column", "", "score", "95% interval", "majority", "count"], [])
+    scores, config = [], next(iter(finished.values())).config()
+    for data, task in COLUMNS.items():
+        if data in errors:
+            status = {MissingData: "no data", UserError: "refused"}.get(type(errors[data]), "failed")
+            table.rows.append([data, status, "", "", "", ""])
+            continue
+        metrics = finished[data].metrics()
+        key, score = main_score(task, config["split"], metrics)
+        split, f1 = key.split("/")
+        metric = key + (" (one class only)" if metrics[f"{split}/classes_predicted"] == 1 else "")
+        interval = f"{100 * metrics[f'{key}_low']:.1f} to {100 * metrics[f'{key}_high']:.1f}"
+        table.rows.append([data, metric, score, interval, metrics[f"{split}/majority/{f1}"], metrics[f"{split}/count"]])
+        scores.append(score)
+    if errors:
+        name = f"partial mean ({len(scores)} of {len(COLUMNS)} columns)"
+    elif config["data"]["limit"] or config["split"] != "test":
+        name = "mean (not of the whole test sets)"
+    else:
+        name = "Quantitative-101 Score"
+    table.rows.append([name, "", sum(scores) / len(scores), "", "", ""])
+    return table

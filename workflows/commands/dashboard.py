@@ -24,9 +24,7 @@ def main(arguments: list[str]) -> None:
     if not (project := given.get("project")):
         raise UserError("Name the runs' W&B project: numeracy dashboard project=numeracy")
     out = Path(given["out"]).expanduser() if "out" in given else None
-    if out and (
-        out.suffix.lower() != ".json" or out.is_dir() or any(parent.is_file() for parent in out.parents)
-    ):
+    if out and (out.suffix.lower() != ".json" or out.is_dir() or any(parent.is_file() for parent in out.parents)):
         raise UserError(f"out={given['out']} must name a .json file in a folder.")
     if not find_spec("wandb_workspaces"):
         raise UserError("The dashboard needs another package: pip install wandb-workspaces")

@@ -47,6 +47,4 @@ def _catalogue() -> Table:
             absent = "not here: bring the files" if source.manual else "not here: downloads on first use"
             licence, where = source.licence, "here" if is_present(source, module.files) else absent
         rows.append([name, " ".join(module.tasks), licence, where])
-    return Table(
-        "datasets", f"Datasets (cache: {cache_dir() / 'data'})", ["data", "tasks", "licence", "status"], rows
-    )
+    return Table("datasets", f"Datasets (cache: {cache_dir() / 'data'})", ["data", "tasks", "licence", "status"], rows)

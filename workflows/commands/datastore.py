@@ -18,9 +18,7 @@ FOLDER_KEYS = ("out", "datastore", "knn.datastore")
 def main(arguments: list[str]) -> None:
     action, *rest = arguments or [""]
     if action not in ACTIONS:
-        raise UserError(
-            f"Say what to do: numeracy datastore {'|'.join(ACTIONS)}.{did_you_mean(action, ACTIONS)}"
-        )
+        raise UserError(f"Say what to do: numeracy datastore {'|'.join(ACTIONS)}.{did_you_mean(action, ACTIONS)}")
     folders = [argument for argument in rest if "=" not in argument]
     given = parse([argument for argument in rest if "=" in argument])
     folders += [given.pop(key) for key in FOLDER_KEYS if key in given]

@@ -47,9 +47,7 @@ def _parse(arguments: list[str]) -> tuple[list[Path], list[Path], list[Path]]:
                 raise UserError(f"{argument} needs a path. See --help.")
             options[key.lstrip("-")].append(Path(value).expanduser())
         elif equals and "/" not in key and not Path(argument).exists():
-            raise UserError(
-                f"Unknown setting '{key}'.{did_you_mean(key, options)} report takes out= and baseline=."
-            )
+            raise UserError(f"Unknown setting '{key}'.{did_you_mean(key, options)} report takes out= and baseline=.")
         else:
             paths.append(Path(argument).expanduser())
     if not paths:

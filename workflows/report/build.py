@@ -27,12 +27,8 @@ def build(runs: Sequence[Run], left_out: Sequence[str] = (), baselines: Sequence
         *_different_test_data(counted),
         *(w for run in counted for w in _doubts(run)),
     ]
-    placed = grouped(
-        pools, lambda pool: next(title for title, kind in SECTIONS.items() if kind.belongs(pool))
-    )
-    sections = [
-        Section(title, kind.parts(placed[title])) for title, kind in SECTIONS.items() if title in placed
-    ]
+    placed = grouped(pools, lambda pool: next(title for title, kind in SECTIONS.items() if kind.belongs(pool)))
+    sections = [Section(title, kind.parts(placed[title])) for title, kind in SECTIONS.items() if title in placed]
     if baselines:
         table, untested = paired.against(baselines, counted)
         sections += [Section("Against the baseline", [table])] if table else []

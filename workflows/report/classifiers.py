@@ -25,8 +25,6 @@ def _table(data: str, pools: list[Pool]) -> Table:
     ]
     for column in range(len(F1S)):
         mark_best(row.cells[column] for row in rows)
-    rows.append(
-        Row(["majority class", "", ""], [*(Figure(pools[0].first.score(f"majority/{f1}")) for f1 in F1S), ""])
-    )
+    rows.append(Row(["majority class", "", ""], [*(Figure(pools[0].first.score(f"majority/{f1}")) for f1 in F1S), ""]))
     labels, columns = ["model", "notation", "settings"], [*F1S.values(), "seeds"]
     return Table(f"Scores on {data}", labels, columns, rows, table_notes(pools, rows), plotted=True)

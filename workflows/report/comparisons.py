@@ -39,9 +39,7 @@ def _table(data: str, settings: dict[Pool, str]) -> Table:
         *table_notes(list(settings), rows),
     ]
     title = f"Micro-F1 on {data}, as in Chen's Table 3"
-    return Table(
-        title, ["model", "notation", "settings"], ["T1", "T2", "drop", "seeds"], rows, notes, plotted=True
-    )
+    return Table(title, ["model", "notation", "settings"], ["T1", "T2", "drop", "seeds"], rows, notes, plotted=True)
 
 
 def _cells(pool: Pool) -> list[Cell]:
@@ -57,9 +55,7 @@ def _cells(pool: Pool) -> list[Cell]:
 
 
 def _traces(settings: dict[Pool, str]) -> Curves:
-    curves = Curves(
-        "Innumeracy during training, as in Chen's Figures 1 to 4", "training step", "T1 − T2 (points)", {}
-    )
+    curves = Curves("Innumeracy during training, as in Chen's Figures 1 to 4", "training step", "T1 − T2 (points)", {})
     for pool, said in settings.items():
         traces = [_trace(run) or {} for run in pool.runs]
         steps = sorted(set.intersection(*map(set, traces)))

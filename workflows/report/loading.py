@@ -14,9 +14,7 @@ from numeracy.runs import OWN, RunFolder
 CONTENT = "content of the "
 OWN_FILES = ("table", "text")  # datasets that are known by their file
 CLASS_SCORES = [
-    pattern.format(f1)
-    for f1 in ("f1_micro", "f1_macro")
-    for pattern in ("{}", "{}_low", "{}_high", "majority/{}")
+    pattern.format(f1) for f1 in ("f1_micro", "f1_macro") for pattern in ("{}", "{}_low", "{}_high", "majority/{}")
 ]
 
 
@@ -124,9 +122,7 @@ def _read(folder: RunFolder) -> Run:
         fine_tuned=record["fine_tuned"],
         test_hash=record["data_hashes"][split],
         settings=_settings(record, config),
-        contents={
-            key.removeprefix(CONTENT): value for key, value in identity.items() if key.startswith(CONTENT)
-        },
+        contents={key.removeprefix(CONTENT): value for key, value in identity.items() if key.startswith(CONTENT)},
     )
 
 

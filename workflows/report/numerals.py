@@ -51,9 +51,7 @@ def _pairs(pools: Sequence[Pool]) -> list[list[Pool]]:
 
     def scoring(pool: Pool) -> tuple:
         run = pool.first
-        knn = {
-            k: v for k, v in run.settings.items() if k.startswith("knn.") and not k.startswith(NOT_SCORING)
-        }
+        knn = {k: v for k, v in run.settings.items() if k.startswith("knn.") and not k.startswith(NOT_SCORING)}
         return pool.names, knn, run.contents["data"]
 
     pretrained = [pool for pool in pools if not pool.first.fine_tuned]
@@ -95,9 +93,7 @@ def _of_model(data: str, pair: list[Pool], settings: Mapping[Pool, str]) -> Iter
         title = f"{counts} numerals of {last.first.data}: {state_of(last)} {name}"
         yield _table(f"{title}, as in Sakamoto's Tables 6 and 12", subsets)
     for pool in pair:
-        described = ", ".join(
-            filter(None, [f"{state_of(pool)} {pool.model}", pool.first.notation, settings[pool]])
-        )
+        described = ", ".join(filter(None, [f"{state_of(pool)} {pool.model}", pool.first.notation, settings[pool]]))
         yield from searches.tables(f"{described} on {data}", pool)
 
 
@@ -119,17 +115,13 @@ def _table(title: str, halves: Sequence[Half]) -> Table:
             mark_best(cells[system, error][index] for system in SAVED_SYSTEMS)
             if isinstance(baseline := cells[FREQUENT, error][index], Score):
                 cells[FREQUENT, error][index] = Figure(baseline.estimate.value)
-    rows = [
-        Row([SYSTEMS[system], tolerance(error)], row) for (system, error), row in cells.items() if any(row)
-    ]
+    rows = [Row([SYSTEMS[system], tolerance(error)], row) for (system, error), row in cells.items() if any(row)]
     notes = [
         "The best is among the methods at one tolerance. The majority baseline answers the datastore's "
         "most frequent numerals.",
         *table_notes([half.pool for half in halves], rows),
     ]
-    return Table(
-        title, ["method", "error"], [f"{half.heading} top-{top}" for half, top in columns], rows, notes
-    )
+    return Table(title, ["method", "error"], [f"{half.heading} top-{top}" for half, top in columns], rows, notes)
 
 
 def _by_tolerance(title: str, halves: Sequence[Half]) -> Curves:

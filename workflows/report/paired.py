@@ -40,9 +40,7 @@ def against(baselines: Sequence[Run], runs: Sequence[Run]) -> tuple[Table | None
     by_test_set = grouped(baselines, lambda run: run.test_set)
     for first, *others in by_test_set.values():
         if others:
-            raise UserError(
-                f"baseline holds both {first.name} and {others[0].name} for one test set. Name one run."
-            )
+            raise UserError(f"baseline holds both {first.name} and {others[0].name} for one test set. Name one run.")
     saved = {test_set: _read(baseline) for test_set, (baseline,) in by_test_set.items()}
     folders = {baseline.folder.path.resolve() for baseline in baselines}
     tested = [run for run in runs if run.folder.path.resolve() not in folders]
@@ -68,15 +66,9 @@ def _tests(run: Run, theirs: Classes | Hits) -> Iterator[tuple[str, str, Differe
     if isinstance(ours, Hits) and isinstance(theirs, Hits) and ours.targets == theirs.targets:
         for system in (system for system in ours.by_system if system in theirs.by_system):
             for error in (0, 10):
-                difference = accuracy_difference(
-                    ours.of(system, 1, error), theirs.of(system, 1, error), ours.passages
-                )
+                difference = accuracy_difference(ours.of(system, 1, error), theirs.of(system, 1, error), ours.passages)
                 yield f"{system}/top1_err{error}", f"{SYSTEMS[system]} top-1 {tolerance(error)}", difference
-    elif (
-        isinstance(ours, Classes)
-        and isinstance(theirs, Classes)
-        and np.array_equal(ours.labels, theirs.labels)
-    ):
+    elif isinstance(ours, Classes) and isinstance(theirs, Classes) and np.array_equal(ours.labels, theirs.labels):
         right, their_right = ours.predictions == ours.labels, theirs.predictions == theirs.labels
         if tests := [test for test in ("t1", "t2") if run.task == "cnd" and test in ours.subsets]:
             for test in tests:
@@ -99,13 +91,9 @@ def _tests(run: Run, theirs: Classes | Hits) -> Iterator[tuple[str, str, Differe
 
 def _table(comparisons: Sequence[Comparison]) -> Table:
     rows = []
-    for found, corrected in zip(
-        comparisons, holm([found.difference.p for found in comparisons]), strict=True
-    ):
+    for found, corrected in zip(comparisons, holm([found.difference.p for found in comparisons]), strict=True):
         estimate = found.difference.estimate
-        verdict = (
-            "cannot be told apart" if corrected >= LEVEL else "better" if estimate.value > 0 else "worse"
-        )
+        verdict = "cannot be told apart" if corrected >= LEVEL else "better" if estimate.value > 0 else "worse"
         ours, theirs = (Figure(run.score(found.score)) for run in (found.run, found.baseline))
         cells: list[Cell] = [
             ours,

@@ -43,9 +43,7 @@ STYLE = {
 def draw(part: Table | Curves) -> bytes:
     with _styled():
         figure, svg = _curves(part) if isinstance(part, Curves) else _dots(part), io.BytesIO()
-        figure.savefig(
-            svg, format="svg", metadata={"Date": None, "Creator": None, "Type": None, "Format": None}
-        )
+        figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None, "Type": None, "Format": None})
     return svg.getvalue()
 
 
@@ -78,9 +76,7 @@ def _curves(curves: Curves) -> Figure:
     for axes, (title, lines) in zip(panels, curves.panels.items(), strict=True):
         for name, points in lines.items():
             (colour, dashes), xs = looks[name], [x for x, _ in points]
-            low, value, high = (
-                [100 * getattr(y, key) for _, y in points] for key in ("low", "value", "high")
-            )
+            low, value, high = ([100 * getattr(y, key) for _, y in points] for key in ("low", "value", "high"))
             axes.fill_between(xs, low, high, color=colour, alpha=0.13, linewidth=0)
             (handles[name],) = axes.plot(xs, value, dashes, color=colour, marker="o", markersize=3)
         axes.set(title=_label(title), xlabel=curves.x)
@@ -116,9 +112,7 @@ def _dots(table: Table) -> Figure:
 def _dot(axes: Axes, y: int, score: Score) -> dict[str, Line2D]:
     estimate, handles = score.estimate, {}
     axes.plot([100 * estimate.low, 100 * estimate.high], [y, y], color=COLOURS[0], linewidth=2, alpha=0.45)
-    (handles["score (%) and 95% interval"],) = axes.plot(
-        100 * estimate.value, y, "o", color=COLOURS[0], zorder=3
-    )
+    (handles["score (%) and 95% interval"],) = axes.plot(100 * estimate.value, y, "o", color=COLOURS[0], zorder=3)
     if score.published:
         name = "the paper" if score.published.source == "paper" else "the paper's BERT"
         fill = COLOURS[1] if score.published.source == "paper" else "none"

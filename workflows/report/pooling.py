@@ -88,9 +88,7 @@ def differences(pools: Sequence[Pool]) -> dict[Pool, dict[str, str]]:
         namesakes = [other.first for other in pools if other.names == pool.names]
         if run.config["run"] and len(namesakes) > 1:
             said["run"] = Path(run.config["run"]).name
-        if _varies(
-            WEIGHTS, [other for other in namesakes if bool(other.config["run"]) == bool(run.config["run"])]
-        ):
+        if _varies(WEIGHTS, [other for other in namesakes if bool(other.config["run"]) == bool(run.config["run"])]):
             said["weights"] = run.contents[WEIGHTS][:8]
         for name, content in run.contents.items():
             if name.startswith(("data", "corpus ")) and _varies(name, firsts):

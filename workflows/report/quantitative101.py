@@ -43,9 +43,7 @@ def parts(pools: Sequence[Pool]) -> list[Table | Curves]:
     test_sets = [frozenset(pool.first.test_set for pool in line.values()) for _, line in lines]
     for alike in grouped(range(len(lines)), test_sets.__getitem__).values():
         mark_best(summaries[index].get("Score") for index in alike)
-    added = [
-        name for name in ("Score", "partial mean", "seeds") if any(name in summary for summary in summaries)
-    ]
+    added = [name for name in ("Score", "partial mean", "seeds") if any(name in summary for summary in summaries)]
     for row, summary in zip(rows, summaries, strict=False):
         row.cells += [summary.get(name) for name in added]
     rows[-1].cells += [""] * len(added)  # the majority class
@@ -70,11 +68,7 @@ def _notes(pools: Sequence[Pool], summaries: Sequence[Mapping[str, Cell]]) -> It
         yield "Under cross-validation a score is over the predictions of all folds together."
     if not all("Score" in summary for summary in summaries):
         yield "The Quantitative-101 Score needs all eight datasets. A partial mean is of those in its row."
-    qp = [
-        pool
-        for pool in pools
-        if pool.first.task == "qp" and figure(pool.first, "quantitative101", "headline")
-    ]
+    qp = [pool for pool in pools if pool.first.task == "qp" and figure(pool.first, "quantitative101", "headline")]
     if any(pool.names[1:] == ("cnd", "original") for pool in qp):
         yield "The QP figures of the paper's Table 7 stand far from its others, and may be micro-F1."
 
@@ -109,9 +103,7 @@ def _settings(line: Sequence[Pool], table: Sequence[Pool]) -> str:
         for pool in line:
             said[_dataset(pool)]["weights"] = pool.first.contents[WEIGHTS][:8]
     first = next(iter(said.values()))
-    common = {
-        key: value for key, value in first.items() if all(how.get(key) == value for how in said.values())
-    }
+    common = {key: value for key, value in first.items() if all(how.get(key) == value for how in said.values())}
     rest = {name: spelled({key: how[key] for key in how if key not in common}) for name, how in said.items()}
     apart = [f"{', '.join(names)}: {how}" for how, names in grouped(rest, rest.__getitem__).items() if how]
     return "; ".join(filter(None, [spelled(common), *apart]))
@@ -130,10 +122,7 @@ def _rows(lines: Sequence[tuple[list[str], Line]], papers_f1: bool) -> list[Row]
             score.published = figure(pool.first, "quantitative101", dataset) if papers_f1 else None
     for alike in grouped(scores, lambda pool: pool.first.test_set).values():
         mark_best(scores[pool] for pool in alike)
-    rows = [
-        Row(labels, [scores[line[name]] if name in line else None for name in TASKS])
-        for labels, line in lines
-    ]
+    rows = [Row(labels, [scores[line[name]] if name in line else None for name in TASKS]) for labels, line in lines]
     majorities: list[Cell] = []
     for name in TASKS:
         found = {Figure(score.majority or 0) for pool, score in scores.items() if _dataset(pool) == name}

@@ -63,9 +63,7 @@ def read_hits(run: Run) -> Hits:
                 ranked += best + [-1] * (TOP - len(best))
         candidates = Candidates([], list(numeral_ids))
         # The last entry serves the padding, and lies below every accepted range.
-        by_value = np.append(candidates.ids(numeral_ids), -1)[ranked].reshape(
-            len(targets), len(systems), 1, TOP
-        )
+        by_value = np.append(candidates.ids(numeral_ids), -1)[ranked].reshape(len(targets), len(systems), 1, TOP)
         accepted = candidates.accepted(targets)[:, None]
         inside = (by_value >= accepted[..., :1]) & (by_value < accepted[..., 1:])
         hits = np.logical_or.accumulate(inside, axis=-1)[..., [top - 1 for top in TOPS]]

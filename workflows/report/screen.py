@@ -50,34 +50,27 @@ def _with_numbered_settings(table: Table) -> Table:
         )
         for row in table.rows
     ]
-    return replace(
-        table, rows=rows, notes=[*(f"{n} {settings}" for settings, n in numbers.items()), *table.notes]
-    )
+    return replace(table, rows=rows, notes=[*(f"{n} {settings}" for settings, n in numbers.items()), *table.notes])
 
 
 def _drawn(table: Table) -> Iterator[rich.table.Table]:
     """A table that is too wide comes in parts, each with the row labels, so that no figure is cut."""
     cells = [[_text(cell) for cell in row.cells] for row in table.rows]
     widths = [
-        _widest([*name.split(), *(row[index].plain for row in cells)])
-        for index, name in enumerate(table.columns)
+        _widest([*name.split(), *(row[index].plain for row in cells)]) for index, name in enumerate(table.columns)
     ]
     labels = [list(map(_line, names)) for names in (table.labels, *(row.labels for row in table.rows))]
     stacked = [["\n".join(filter(None, names))] for names in labels]
     if len(_parts(stacked, widths)) < len(_parts(labels, widths)):
         labels = stacked
     for part in _parts(labels, widths):
-        drawn = rich.table.Table(
-            box=rich.box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True
-        )
+        drawn = rich.table.Table(box=rich.box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
         for name in labels[0]:
             drawn.add_column(name, overflow="fold")
         for index in part:
             heading = _line(table.columns[index])
             heading = heading.replace(" ", "\n") if cell_len(heading) > widths[index] else heading
-            drawn.add_column(
-                heading, justify="right", no_wrap=widths[index] <= LONGEST_LABEL, overflow="fold"
-            )
+            drawn.add_column(heading, justify="right", no_wrap=widths[index] <= LONGEST_LABEL, overflow="fold")
         for names, texts in zip(labels[1:], cells, strict=True):
             drawn.add_row(*names, *(texts[index] for index in part))
         yield drawn
@@ -85,9 +78,7 @@ def _drawn(table: Table) -> Iterator[rich.table.Table]:
 
 def _parts(labels: list[list[str]], widths: list[int]) -> list[list[int]]:
     """The columns, as many at a time as fit beside the labels."""
-    room = results.width - sum(
-        min(_widest(column), LONGEST_LABEL) + GAP for column in zip(*labels, strict=True)
-    )
+    room = results.width - sum(min(_widest(column), LONGEST_LABEL) + GAP for column in zip(*labels, strict=True))
     parts: list[list[int]] = [[]]
     for index, width in enumerate(widths):
         if parts[-1] and sum(widths[taken] + GAP for taken in parts[-1]) + width > room:

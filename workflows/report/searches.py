@@ -14,9 +14,7 @@ WINDOW_TOPS = (1, 3, 10)
 
 def tables(name: str, pool: Pool) -> Iterator[Table]:
     if windows := _names(pool, "window"):
-        rows = [
-            row for error in (0, 10) for row in _marked([_window(pool, window, error) for window in windows])
-        ]
+        rows = [row for error in (0, 10) for row in _marked([_window(pool, window, error) for window in windows])]
         title = f"kNN by context range: {name}, as in Sakamoto's Tables 3 and 9"
         yield Table(title, ["error", "context range"], _tops(WINDOW_TOPS), rows, table_notes([pool], rows))
     if corpora := _names(pool, "corpus"):
@@ -51,11 +49,7 @@ def _window(pool: Pool, window: str, error: int) -> Row:
 
 def _own_corpus(pool: Pool) -> set[str]:
     run = pool.first
-    return (
-        set()
-        if "datastore" in run.contents
-        else {run.config["data.name"]} & {*run.config["knn.compare_corpora"]}
-    )
+    return set() if "datastore" in run.contents else {run.config["data.name"]} & {*run.config["knn.compare_corpora"]}
 
 
 def _own_datastore(pool: Pool) -> Row:

@@ -19,9 +19,7 @@ class Difference:
     p: float
 
 
-def accuracy_difference(
-    ours: np.ndarray, theirs: np.ndarray, passages: np.ndarray | None = None
-) -> Difference:
+def accuracy_difference(ours: np.ndarray, theirs: np.ndarray, passages: np.ndarray | None = None) -> Difference:
     """`ours` and `theirs` are [N] bool. Examples of one passage are swapped and resampled together."""
     passages = np.arange(len(ours)) if passages is None else passages
     gains = np.bincount(passages, ours.astype(int) - theirs).astype(int)
