@@ -116,7 +116,7 @@ def test_each_recipes_cheap_variant_runs(cli, models, published, recipe_runs, ex
         "model.name": str(models["bert"]),
         "run_dir": str(recipe_runs),
     }
-    given |= {} if experiment == "chen_table3" else {"data.path": str(published)}
+    given |= {} if experiment.startswith("chen_table3") else {"data.path": str(published)}
     tasks = [task for stage in plan("train", given, lists=False) for task in stage]
     if tasks[0].command == "data":
         assert cli("train", *(f"{key}={value}" for key, value in given.items())).ok().out.count("% integers") == 4
