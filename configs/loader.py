@@ -21,6 +21,7 @@ PRECISIONS = {"32": "32-true", "fp32": "32-true", "bf16": "bf16-mixed", "16": "1
 # What a finished run does not pass on to scoring it again.
 NOT_INHERITED = (
     "run_dir",
+    "runs_root",
     "overwrite",
     "init_from",
     "pretrain",

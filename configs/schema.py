@@ -181,7 +181,7 @@ class Config:
     run: str | None = setting(None, "for evaluate: the finished run to score again", results=False)
     split: str = setting("test", "val leaves the test data unscored", choices=("test", "val"))
     run_dir: str | None = setting(None, "the run folder; by default runs/NAME-HASH", results=False)
-    runs_root: str = setting("runs", "the folder above runs that run_dir does not place", results=False)
+    runs_root: str | None = setting(None, "the folder above new runs, in place of runs/", results=False)
     overwrite: bool = setting(False, "discard what the run folder holds", results=False)
     model: ModelConfig = field(default_factory=ModelConfig)
     data: DataConfig = field(default_factory=DataConfig)

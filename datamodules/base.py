@@ -56,12 +56,8 @@ class DataModule(pl.LightningDataModule):
         super().__init__()
         self.path = Path(path).expanduser() if path else None
         self.task = task or self.tasks[0]
-        self.tokenizer, self.notation, self.max_length, self.words = (
-            tokenizer,
-            get_notation(notation),
-            max_length,
-            words,
-        )
+        self.tokenizer, self.notation = tokenizer, get_notation(notation)
+        self.max_length, self.words = max_length, words
         self.batch_size, self.max_tokens, self.scoring_tokens = batch_size, max_tokens, scoring_tokens or max_tokens
         self.seed, self.shuffle_seed, self.folds, self.limit = seed, shuffle_seed, folds, limit
         self.keep_together, self.by_date = keep_together, split_by == "date"
@@ -137,7 +133,7 @@ class DataModule(pl.LightningDataModule):
         """The data of one fold: its test part, with validation data to be taken from the rest."""
         parts = self.partition(list(chain.from_iterable(self.rows.values())), [1] * self.folds)
         fold = copy.copy(self)
-        for cached in ("examples", "_given_examples"):
+        for cached in ("examples", "_given_examples", "_trained_wordings"):
             vars(fold).pop(cached, None)
         fold.labels, fold.folds, fold._splits = self.labels, 0, {}
         fold.rows = {"test": parts.pop(index), "train": list(chain.from_iterable(parts))}
@@ -160,17 +156,23 @@ class DataModule(pl.LightningDataModule):
     def subsets(self, name: str) -> dict[str, np.ndarray]:
         """Parts of a split that are also scored apart. `novel` has no near-duplicate in training."""
         examples = self.examples[name]
-        subsets = {"novel": ~np.isin(text_hashes(examples, ignore_numerals=True), self.trained_wordings)}
+        subsets = {"novel": ~np.isin(text_hashes(examples, ignore_numerals=True), self._trained_wordings)}
         if examples[0].span is not None:
             subsets["cardinal"] = np.array([not example.is_ordinal for example in examples])
         return subsets
 
-    @property
-    def trained_wordings(self) -> np.ndarray:
+    @cached_property
+    def _trained_wordings(self) -> np.ndarray:
         return text_hashes(self.examples["train"], ignore_numerals=True)
 
+    def reframed_key(self, name: str) -> str | None:
+        """A fingerprint of a split's reframed text, if one can be had without reframing it."""
+        return None
+
     def encode(self, name: str, examples: list[Example]) -> Split:
-        tokens = Tokeniser(self.tokenizer, self.notation, self.max_length)(examples, self.words)
+        tokens = Tokeniser(self.tokenizer, self.notation, self.max_length)(
+            examples, self.words, self.reframed_key(name)
+        )
         index = {label: number for number, label in enumerate(self.labels)}
         targets = np.array([index[example.label] for example in examples]) if index else None
         return Split(name, examples, tokens, targets, at_mask=self.task == "mnp")

@@ -55,7 +55,9 @@ def locate(root: Path, *patterns: str, expected: str) -> dict[str, Path]:
     raise MissingData(f"There is no {expected} in or under {root}. Point data.path at the folder that holds it.")
 
 
-def whole_rows(path: Path, columns: Mapping[str, Column], chosen: Mapping[str, str], kind: str = "") -> Iterator[Row]:
+def whole_rows(
+    path: Path, columns: Mapping[str, Column], chosen: Mapping[str, str], kind: str = "", may_be_empty: bool = False
+) -> Iterator[Row]:
     """`read_rows` with the user's `data.columns.*` in place of the usual names, refusing empty required cells.
 
     With `kind`, rows whose `type` column names another kind are left out, and counted.
@@ -66,7 +68,7 @@ def whole_rows(path: Path, columns: Mapping[str, Column], chosen: Mapping[str, s
         role: replace(Column((chosen[role],)) if role in chosen else column, setting=f"data.columns.{role}")
         for role, column in columns.items()
     }
-    required = [role for role, column in columns.items() if column.required]
+    required = [role for role, column in columns.items() if column.required and not may_be_empty]
     others = 0
     if kind:  # rows of other kinds may hold anything
         columns = {role: replace(column, lenient=True) for role, column in columns.items()}

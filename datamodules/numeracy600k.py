@@ -1,10 +1,11 @@
 """Numeracy-600K (Chen et al., 2019): article titles and market comments, each with one marked numeral."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, ClassVar
 
+from numeracy.datamodules.cache import CachedCorpus
 from numeracy.datamodules.columns import QUANTITIES, TEXT, read_quantities
-from numeracy.datamodules.corpus import Corpus
 from numeracy.datamodules.files import locate, whole_rows
 from numeracy.datamodules.quantitative101 import hub_source
 from numeracy.examples import Example, Passage
@@ -12,19 +13,19 @@ from numeracy.examples import Example, Passage
 LICENCE = "CC BY-NC-SA 4.0"
 
 
-class Numeracy600K(Corpus):
+class Numeracy600K(CachedCorpus):
     """QP asks for each row's marked numeral. MNP asks for every numeral of each distinct text."""
 
     original: ClassVar[str]
 
-    def _paths(self) -> dict:
+    def paths(self) -> dict[str, Path]:
         expected = f"{self.files.partition('(')[0]}train.json (with _dev and _test) or {self.original}.json"
         return locate(self.root(), self.files, rf"{self.original}\.json", expected=expected)
 
     def passages(self) -> dict[str, list[Passage]]:
         columns = {"text": TEXT, "date": QUANTITIES["date"]}
         parts = {}
-        for part, path in self._paths().items():
+        for part, path in self.paths().items():
             dates = {cells["text"]: cells["date"] for _, cells in whole_rows(path, columns, self.columns)}
             parts[part] = [Passage(text, date=date) for text, date in dates.items()]
         # The published splits are by row, so a text with two numerals can be in two of them.
@@ -33,7 +34,7 @@ class Numeracy600K(Corpus):
     def read(self) -> Mapping[str, Sequence[Any]]:
         if self.task == "mnp":
             return super().read()
-        return {part: read_quantities(path, self.columns) for part, path in self._paths().items()}
+        return {part: read_quantities(path, self.columns) for part, path in self.paths().items()}
 
     def to_examples(self, rows: Sequence[Any]) -> list[Example]:
         return super().to_examples(rows) if self.task == "mnp" else list(rows)

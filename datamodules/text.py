@@ -2,21 +2,23 @@
 
 from pathlib import Path
 
+from numeracy.datamodules.cache import CachedCorpus
 from numeracy.datamodules.columns import GROUPING, TEXT
-from numeracy.datamodules.corpus import Corpus
 from numeracy.datamodules.files import locate, whole_rows
 from numeracy.examples import Passage
 
 
-class Text(Corpus):
+class Text(CachedCorpus):
+    def paths(self) -> dict[str, Path]:
+        return locate(self.root(), ".*", expected="data file")
+
     def passages(self) -> dict[str, list[Passage]]:
-        return {part: self.read_file(path) for part, path in locate(self.root(), ".*", expected="data file").items()}
+        return {part: self.read_file(path) for part, path in self.paths().items()}
 
     def read_file(self, path: Path) -> list[Passage]:
-        return [
-            Passage(cells["text"].strip(), cells["group"].strip(), cells["date"])
-            for _, cells in whole_rows(path, {"text": TEXT, **GROUPING}, self.columns)
-        ]
+        """An empty cell is a passage without a numeral: left out, and counted."""
+        rows = whole_rows(path, {"text": TEXT, **GROUPING}, self.columns, may_be_empty=True)
+        return [Passage(cells["text"].strip(), cells["group"].strip(), cells["date"]) for _, cells in rows]
 
 
 class Demo(Text):

@@ -13,6 +13,7 @@ from numeracy.encoder.plain import Encoder
 from numeracy.encoder.tokens import Batch, upload
 from numeracy.encoder.vocabulary import NumeralVocabulary
 from numeracy.encoder.windows import MASK
+from numeracy.errors import UserError
 from numeracy.lightning_modules.base import Optimisation, TaskModule
 from numeracy.metrics.numerals import NumeralAccuracy, exact_accuracy, hits
 from numeracy.ranking import Candidates
@@ -46,6 +47,8 @@ class MNP(TaskModule):
         numerals = [example.numeral for example in loader.split.examples]
         target = {numeral: self.vocabulary.target(numeral, self.oov_target) for numeral in set(numerals)}
         self._targets = np.array([target[numeral] for numeral in numerals])
+        if (self._targets < 0).all():
+            raise UserError("No token has the value of any training numeral. Train with mnp.oov_target=nearest.")
 
     def losses(self, batch: Batch) -> Tensor:
         """Cross-entropy over the whole vocabulary, where every token with the right value is right."""

@@ -84,6 +84,11 @@ def test_one_file_is_split_in_the_papers_shares(tmp_path):
     assert [len(part) for part in dataset("qp", "text", path).examples.values()] == [1600, 200, 200]
 
 
+def test_an_empty_passage_is_counted(tmp_path, capsys):
+    assert sizes(dataset("mnp", "text", write(tmp_path / "a.csv", "id,text\n1,Up 5\n2,\n"))) == [1]
+    assert "1 of 2 passages" in capsys.readouterr().err
+
+
 def test_splits_by_date_and_by_wording(tmp_path):
     rows = [{"text": f"{'abcdefghij'[day % 10]} costs {day}", "date": f"2024-01-{day:02d}"} for day in range(30, 0, -1)]
     path = write(tmp_path / "a.json", rows)
@@ -247,6 +252,32 @@ def test_the_audit_counts_training_rows(tmp_path):
     ]
     assert found == [1, 1, 1.0, 3, 2, 0.5]
     assert data.subsets("test")["novel"].tolist() == [False, True]
+
+
+def test_a_cached_corpus_is_not_read_again_until_it_or_a_setting_changes(tmp_path, models, monkeypatch):
+    def prepared(**settings):
+        data = dataset("qp", "headline", path, models["bert"], **settings)
+        splits = [data.split(name) for name in data.examples]
+        subsets = {name: inside.tolist() for name, inside in splits[-1].subsets.items()}
+        return data.examples, data.audit(), data.fingerprint("test"), subsets, [s.tokens.fingerprint for s in splits]
+
+    path = write(tmp_path / "a.json", quantities(LINES, "title"))
+    changes = [{}, {"notation": "digit"}, {"data__seed": "1"}]
+    expected = [prepared(**settings) for settings in changes]
+    monkeypatch.setenv("NUMERACY_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr("numeracy.datamodules.cache.CACHED_FROM", 0)
+    monkeypatch.setattr("numeracy.encoder.tokenise.CACHED_FROM", 0)
+    assert [prepared(**settings) for settings in changes] == expected
+    with monkeypatch.context() as patch:
+        patch.setattr("numeracy.datamodules.files.read_rows", None)
+        assert [prepared(**settings) for settings in changes] == expected
+    for file in tmp_path.glob("cache/prepared/*/val.parquet"):
+        file.write_bytes(file.read_bytes()[:-20])
+    assert prepared() == expected[0]
+    folded = dataset("qp", "headline", path, data__folds="3")
+    assert sum(len(folded.fold(index).examples["test"]) for index in range(3)) == len(LINES)
+    write(path, quantities(LINES[:100], "title"))
+    assert sum(map(len, prepared()[0].values())) == 100
 
 
 def test_each_step_holds_the_same_examples_however_memory_cuts_it(models, published):

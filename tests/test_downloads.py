@@ -273,3 +273,15 @@ def test_a_hub_listing_is_checked(hub):
         fetch(hub({"../qqa_a.json": b"a"}), NEEDED)
     with pytest.raises(UserError, match="did not list me/none"):
         fetch(replace(hub({}), hub_dataset="me/none"), NEEDED)
+
+
+def test_a_run_without_a_path_downloads_its_dataset_once(hub, server, cli, models, published, here):
+    files = {f"QQA/{path.name}": path.read_bytes() for path in published.glob("QQA/*")}
+    hub(files | {"QP/huge.json": b"not wanted"})
+    server.files = {path.replace("me/set", "NLPFin/Quantitative101"): body for path, body in server.files.items()}
+    command = ["train", "task=qqa", f"model.name={models['bert']}", "trainer.max_steps=1"]
+    cli(*command).ok()
+    asked = len(server.asked)
+    assert "finished already" in cli(*command).ok().err
+    assert len(server.asked) == asked and "huge" not in str(server.asked)
+    assert [line.split()[-1] for line in cli("data").ok().out.splitlines() if line.startswith(" qqa")] == ["here"]

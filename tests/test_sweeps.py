@@ -7,7 +7,8 @@ import pytest
 
 from numeracy.configs.groups import options_of
 from numeracy.workflows.sweep import plan
-from tests.conftest import environment, metrics_of
+from tests.conftest import metrics_of
+from tests.layouts import write
 
 
 def jobs_of(cli, *arguments):
@@ -53,8 +54,20 @@ def test_a_mistake_in_any_job_stops_a_sweep_before_the_first(cli, mnp_args, here
     assert not list(here.iterdir())
 
 
-def test_a_failed_job_does_not_stop_the_rest_and_finished_ones_are_skipped(cli, mnp_args, here, monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", environment()["PYTHONPATH"])
+def test_a_sweep_under_a_launcher_is_refused(cli, mnp_args, monkeypatch):
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    cli("train", "-m", *mnp_args, "seed=1,2").refused("Start it once")
+
+
+@pytest.mark.slow
+def test_a_recipes_job_on_two_processes_does_not_sweep_again(cli, mnp_args, here):
+    write(here / "mine.yaml", "sweep: {seed: [1]}\ntrainer: {devices: 2, max_steps: 1}")
+    cli("train", *mnp_args, "experiment=mine.yaml").ok()
+    (record,) = here.glob("runs/*/run.json")
+    assert json.loads(record.read_text())["hardware"]["processes"] == 2
+
+
+def test_a_failed_job_does_not_stop_the_rest_and_finished_ones_are_skipped(cli, mnp_args, here):
     cli("evaluate", *mnp_args, "knn.layer=1", "runs_root=s").ok()
     result = cli("evaluate", "-m", *mnp_args, "knn.layer=99,1,2", "run_dir=s")
     rows = [line.split()[:2] for line in result.out.splitlines() if line.strip().startswith("knn.layer")]
@@ -64,7 +77,6 @@ def test_a_failed_job_does_not_stop_the_rest_and_finished_ones_are_skipped(cli, 
 
 @pytest.mark.slow
 def test_jobs_side_by_side_share_one_cn_model(cli, mnp_args, here, monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", environment()["PYTHONPATH"])
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0,1")
     small = ["cnd.train=40", "cnd.t1=6", "cnd.t2=6", "trainer.accelerator=cpu", "trainer.max_steps=2"]
     cli("train", "-m", *mnp_args, *small, "pretrain=cnd", "seed=1,2", "launcher=gpus").ok()

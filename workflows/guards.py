@@ -8,6 +8,8 @@ from numeracy.configs.loader import Request
 from numeracy.encoder.weights import has_lm_head
 from numeracy.errors import UserError
 from numeracy.examples import text_hashes
+from numeracy.runs import RunFolder
+from numeracy.search import has_faiss
 from numeracy.terminal import note, warn
 from numeracy.workflows.job import CONTENT, Job
 from numeracy.workflows.keys import open_datastores, recipe_of
@@ -17,21 +19,28 @@ def check(job: Job, request: Request) -> None:
     config = job.config
     if config.task == "mnp":
         recipe_of(job, job.source, weights=False)  # checks the layer
+        if (config.knn.index == "approximate" or config.knn.backend == "faiss") and not has_faiss():
+            raise UserError("This search needs Faiss. Install numeracy with its extra [cpu] or [gpu].")
         if config.knn.datastore:
             open_datastores(job, job.source)
         if not has_lm_head(job.source):
             outcome = "a new one is trained from scratch" if job.trains else "it is scored by kNN alone"
             note(f"{config.model.label} has no masked-LM head, so {outcome}.")
+    elif job.source.tokenizer.pad_token_id is None or job.source.config.is_encoder_decoder:
+        raise UserError(f"{config.model.label} is not an encoder. Choose one, such as model=bert.")
     elif not job.trains:
         _check_head(job)
     if job.scored_run and not any(
         key.startswith(("data", "notation", "cnd.", "preset", "experiment")) for key in request.given
     ):
         _check_unchanged(job)
+    earlier = config.run or config.init_from
+    if earlier and RunFolder(earlier).fold(0).path.exists() and not (config.run and job.folds):
+        note(f"{earlier} was cross-validated. This uses the model of its first fold.")
     for part in job.folds or [job]:
         _check_unseen(part, whole_dataset=bool(job.folds) and part.source is job.source)
     (job.folds or [job])[0].data.warn_of_unseen_labels()
-    start = config.run or config.init_from or job.source.name
+    start = earlier or job.source.name
     if config.overwrite and Path(start).resolve().is_relative_to(job.folder.path.resolve()):
         raise UserError(f"overwrite=true would discard {start}, which this run starts from. Choose another run_dir.")
 

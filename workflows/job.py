@@ -130,8 +130,9 @@ class Job:
 
     @cached_property
     def folder(self) -> RunFolder:
-        above = self.scored_run.path / "evaluations" if self.scored_run else Path(self.config.runs_root)
-        return RunFolder(self.config.run_dir or above / f"{self.name}-{fingerprint(self.identity)[:8]}")
+        name = f"{self.name}-{fingerprint(self.identity)[:8]}"
+        above = self.scored_run.path / "evaluations" if self.scored_run else "runs"
+        return RunFolder(self.config.run_dir or Path(self.config.runs_root or above, name))
 
 
 def prepare(request: Request, trains: bool, cluster: Cluster) -> Job:

@@ -128,6 +128,7 @@ def _score(
     mixture: Mixture,
 ) -> KnnLM:
     """Neighbours are cached under the datastore's fingerprint, and serve any k up to their own."""
+    mixture = replace(mixture, k=min(mixture.k, max(retriever.datastore.count for retriever in retrievers.values())))
     paths = {name: cache / f"neighbours-{_search_key(r, mixture.k)}.npz" for name, r in retrievers.items()}
     known = distributed.on_first(lambda: {name: _load(path, mixture.k) for name, path in paths.items()})
     queries.neighbours = {name: found for name, found in known.items() if found}

@@ -14,7 +14,7 @@ from numeracy.configs.schema import TrainerConfig
 from numeracy.errors import RunError, UserError
 from numeracy.hardware import cpu_count, fastest_dtype
 from numeracy.interruption import Interrupted, deferred, die_with, listener
-from numeracy.workflows.receipts import PARENT, RELAUNCHED
+from numeracy.workflows.receipts import PARENT, RELAUNCHED, child_environment
 
 PRECISIONS = {torch.float32: "32-true", torch.bfloat16: "bf16-mixed", torch.float16: "16-mixed"}
 SHUTDOWN_SECONDS = 120
@@ -113,7 +113,7 @@ def _adopt_slurm() -> None:
 def relaunch(cluster: Cluster, arguments: Sequence[str]) -> None:
     """Run `numeracy ARGUMENTS` once for each device, under torchrun, and wait for it."""
     threads = max(cpu_count() // cluster.devices, 1)
-    environment = {"OMP_NUM_THREADS": str(threads), **os.environ, RELAUNCHED: "1", PARENT: str(os.getpid())}
+    environment = {"OMP_NUM_THREADS": str(threads)} | child_environment(**{RELAUNCHED: "1"})
     command = [sys.executable, "-m", __name__, str(cluster.devices), *arguments]
     with deferred(), subprocess.Popen(command, env=environment, start_new_session=True) as agent:
         while True:

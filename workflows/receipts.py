@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numeracy
 from numeracy.files import read_json, write_json
 
 RELAUNCHED = "NUMERACY_RELAUNCHED"  # set for the processes of trainer.devices=N
@@ -12,6 +13,14 @@ SWEPT = "NUMERACY_SWEPT"  # set for the jobs of a sweep on this machine
 SWEEP_AGENT = "WANDB_SWEEP_ID"  # set by W&B's sweep agent
 PARENT = "NUMERACY_PARENT"  # the id of the process that this one must not outlive
 RECEIPT = "NUMERACY_RECEIPT"  # the file that a sweep's job writes
+ONE_JOB = "--job"  # on a command line: this is one job, so its experiment is not to be swept again
+
+
+def child_environment(**variables: str) -> dict[str, str]:
+    """For a numeracy process that must end with this one, and find the package even if it is not installed."""
+    checkout = Path(numeracy.__file__).parent.parent
+    paths = [os.environ.get("PYTHONPATH"), str(checkout) if (checkout / "setup.cfg").exists() else None]
+    return {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, paths)), PARENT: str(os.getpid()), **variables}
 
 
 def leave_receipt(**content: Any) -> None:

@@ -19,7 +19,7 @@ from numeracy.workflows.launch import find_cluster, relaunch
 from numeracy.workflows.outcome import Outcome, Stage, facts_of
 from numeracy.workflows.pretrain import pretraining_settings
 from numeracy.workflows.provenance import record_of
-from numeracy.workflows.receipts import RELAUNCHED, leave_receipt
+from numeracy.workflows.receipts import ONE_JOB, RELAUNCHED, leave_receipt
 from numeracy.workflows.requeue import is_requeued_job_of
 from numeracy.workflows.tables import show
 from numeracy.workflows.tracking import tracking
@@ -40,7 +40,7 @@ def execute(request: Request, command: str, display: bool = True) -> RunFolder:
     elif cluster.needs_launch:
         with locked(folder.path):
             pass  # a second job on this folder is refused here, not after the launch
-        relaunch(cluster, [command, *as_arguments(request.given)])
+        relaunch(cluster, [command, ONE_JOB, *as_arguments(request.given)])
     else:
         _run(job, folder)
     if display and is_first_process() and RELAUNCHED not in os.environ:

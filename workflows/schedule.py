@@ -13,7 +13,7 @@ from numeracy.interruption import deferred, listener
 from numeracy.runs import RunFolder
 from numeracy.summaries import Table, main_score
 from numeracy.terminal import note, results
-from numeracy.workflows.receipts import PARENT, RECEIPT, SWEPT, read_receipt
+from numeracy.workflows.receipts import RECEIPT, SWEPT, child_environment, read_receipt
 from numeracy.workflows.sweep import Task
 from numeracy.workflows.tables import print_table
 
@@ -27,6 +27,8 @@ def list_tasks(stages: list[list[Task]]) -> int:
 
 def run_stages(stages: list[list[Task]]) -> int:
     config = stages[-1][0].request.config
+    if any(int(os.environ.get(name, 1)) > 1 for name in ("WORLD_SIZE", "SLURM_STEP_NUM_TASKS")):
+        raise UserError("Every process of this launch would start the sweep. Start it once, without torchrun or srun.")
     if config.launcher.kind == "slurm":
         from numeracy.workflows import slurm
 
@@ -66,9 +68,7 @@ def _run_here(tasks: list[Task], slots: list[dict[str, str]], receipts: Path) ->
                 continue
             slot = free.pop(0)
             note(f"Job {number} of {len(tasks)}: {shlex.join(task.arguments[2:])}")
-            environment = (
-                os.environ | slot | {RECEIPT: str(receipts / str(number)), SWEPT: "1", PARENT: str(os.getpid())}
-            )
+            environment = child_environment(**slot, **{RECEIPT: str(receipts / str(number)), SWEPT: "1"})
             command = [sys.executable, "-m", "numeracy", *task.arguments]
             # A session of its own, so that Ctrl-C reaches a job once, through this process.
             job = subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL, start_new_session=True)

@@ -30,7 +30,7 @@ def run(stages: list[list[Task]]) -> bool:
     resources = [_resources(task.request.config) for task in stages[-1]]
     if any(other != resources[0] for other in resources):
         raise UserError("All jobs of a Slurm array get the same resources. Do not sweep over launcher.* or devices.")
-    logs = Path(config.runs_root).resolve() / "slurm"
+    logs = Path(config.runs_root or "runs").expanduser().resolve() / "slurm"
     if any(character in str(logs) for character in "%\n\r"):
         raise UserError(f"Slurm cannot log to {logs}: choose a runs_root without % or a line break.")
     if config.launcher.print:

@@ -7,9 +7,9 @@ from numeracy.configs.grids import is_grid, jobs_of
 from numeracy.configs.loader import Request, as_arguments, load, parse
 from numeracy.workflows.commands import data
 from numeracy.workflows.pretrain import pretraining_settings
+from numeracy.workflows.receipts import ONE_JOB
 
 SWEEP_FLAGS, DRY_FLAGS = {"-m", "--multirun"}, {"--dry-run", "dry_run=true"}
-ONE_JOB = "--job"  # marks the command line of a sweep's job, so that its experiment is not swept again
 
 
 @dataclass

@@ -4,6 +4,7 @@ import json
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 from itertools import chain, groupby
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 CACHE_FORMAT = 1
 CACHED_FROM = 20_000  # examples; fewer are tokenised as fast as they are loaded
 CHUNK = 2048
+PROBE = "Caf\u00e9 PRICES rose  12.5%,\tto $1,234,567 in\n\u6771\u4eac's 3rd \ufb01nal [MASK] <mask>"
 CHARACTERS_PER_TOKEN = 8  # how far from a mask text is read, for each token of the limit
 
 
@@ -49,18 +51,25 @@ class Tokeniser:
         probe = self.backend.encode("a")
         first, last = probe.special_tokens_mask.index(0), probe.special_tokens_mask[::-1].index(0)
         self.opening, self.closing = probe.ids[:first], probe.ids[len(probe) - last :]
-        settings = json.loads(self.backend.to_str())
-        self.fingerprint = fingerprint(settings, self.has_types, tokenizer.mask_token_id)
 
-    def __call__(self, examples: Sequence[Example], words: bool = False) -> Tokens:
-        """With `words`, also record how many words each token is from the mask."""
+    @cached_property
+    def fingerprint(self) -> str:
+        """Of the vocabulary and of how a probe is cut. The tokenizer's own JSON varies between library releases."""
+        return fingerprint(self.backend.get_vocab(), self.backend.encode(PROBE).ids, self.tokenizer.mask_token_id)
+
+    def __call__(self, examples: Sequence[Example], words: bool = False, reframed: str | None = None) -> Tokens:
+        """With `words`, also record how many words each token is from the mask.
+
+        `reframed` is a fingerprint of the reframed examples, where the caller has one already.
+        """
         if len(examples) < CACHED_FROM:
             return self._tokenise(examples, words)
         # The originals decide `pushed`, so they are part of the key.
         sides = chain(self._sides(examples, self.notation), self._sides(examples, Original()))
         masked = examples[0].span is not None
-        text = fingerprint_texts(chain.from_iterable(sides))
-        key = fingerprint(CACHE_FORMAT, self.fingerprint, self.max_length, words, masked, text)
+        settings = json.loads(self.backend.to_str()), self.has_types, self.tokenizer.mask_token_id
+        text = reframed or fingerprint_texts(chain.from_iterable(sides))
+        key = fingerprint(CACHE_FORMAT, settings, self.max_length, words, masked, text)
         path = cache_dir() / "tokens" / f"{key}.npz"
         with suppress(OSError, ValueError, EOFError, zipfile.BadZipFile):  # absent or damaged
             return Tokens.load(path)

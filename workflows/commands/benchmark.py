@@ -15,6 +15,7 @@ COLUMNS = {
     **dict.fromkeys(("rte_quant", "awpnli", "newsnli", "redditnli", "stress"), "qnli"),
     "qqa": "qqa",
 }
+STATUS = {MissingData: "no data", UserError: "refused", RunError: "failed"}
 
 
 def main(arguments: list[str]) -> int:
@@ -49,7 +50,7 @@ def _table(finished: dict[str, RunFolder], errors: dict[str, Exception]) -> Tabl
     scores, config = [], next(iter(finished.values())).config()
     for data, task in COLUMNS.items():
         if data in errors:
-            status = {MissingData: "no data", UserError: "refused"}.get(type(errors[data]), "failed")
+            status = next(word for kind, word in STATUS.items() if isinstance(errors[data], kind))
             table.rows.append([data, status, "", "", "", ""])
             continue
         metrics = finished[data].metrics()
