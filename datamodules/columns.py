@@ -1,6 +1,7 @@
 """The usual names of columns, and the rows of the labelled tasks."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -39,7 +40,7 @@ _PLACEHOLDER = re.compile(r"\[(?:num|mask|masked)\]", re.IGNORECASE)
 
 
 def tidy(label: str) -> str:
-    return " ".join(label.casefold().split())
+    return " ".join(unicodedata.normalize("NFC", label).casefold().split())
 
 
 def read_pairs(path: Path, chosen: Mapping[str, str], allowed: tuple[str, ...] = ()) -> list[Example]:
@@ -88,17 +89,18 @@ def _marked(cells: Mapping[str, str]) -> tuple[str, tuple[int, int]]:
     text, number = cells["text"], cells["number"].strip()
     if not text.strip() and not cells["masked"].strip():
         raise ValueError(
-            "the row has no text. Numeracy-600K's own copy of the comments is distributed without it: "
-            "point data.path at Quantitative 101's QP folder."
+            "the row has no text. Fill it in, or set data.columns.text. Numeracy-600K's own copy of the comments "
+            "is distributed without text: point data.path at Quantitative 101's QP folder."
         )
-    if cells["offset"].strip().isdecimal() and cells["length"].strip().isdecimal():
-        start = int(cells["offset"])
-        end = start + int(cells["length"])
-        found = text[start:end]
+    offset, length = (cells[role].strip().removesuffix(".0") for role in ("offset", "length"))
+    if offset.isdecimal() and length.isdecimal():
+        start, end = int(offset), int(offset) + int(length)
         # The offset is trusted only if it is seen to hit the answer: otherwise the answer would stay visible.
-        cuts_digits = text[start - 1 : start].isdigit() or text[end : end + 1].isdigit()
-        if NUMERAL.fullmatch(found.strip("+-.,")) and not cuts_digits and _same_number(number, found):
-            return text, (start, end)
+        for candidate in (text, text.strip()):
+            found = candidate[start:end]
+            cuts_digits = candidate[start - 1 : start].isdigit() or candidate[end : end + 1].isdigit()
+            if NUMERAL.fullmatch(found.strip("+-.,")) and not cuts_digits and _same_number(number, found):
+                return candidate, (start, end)
     shown = cells["masked"] or text
     marks = list(_PLACEHOLDER.finditer(shown))
     if len(marks) != 1:

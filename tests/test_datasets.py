@@ -196,6 +196,13 @@ def test_a_files_magnitude_stands(tmp_path):
     ]
 
 
+def test_offsets_and_labels_as_a_spreadsheet_writes_them(tmp_path):
+    path = write(tmp_path / "a.csv", "title,offset,length\n  top 10 of 7,4.0,2.0\n")
+    assert dataset("qp", "table", path).rows["all"][0].masked() == "top [MASK] of 7"
+    write(path, "premise,hypothesis,label\na,b,s\u00ed\nc,d,SI\u0301\ne,f,no\n")
+    assert dataset("qnli", "table", path).labels == ["no", "s\u00ed"]
+
+
 def test_the_original_layouts(tmp_path):
     write(tmp_path / "Numeracy_600K_article_title.json", quantities(LINES[:100], "title"))
     assert [len(part) for part in dataset("qp", "headline", tmp_path).examples.values()] == [80, 10, 10]
