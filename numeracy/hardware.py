@@ -25,12 +25,15 @@ def cpu_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def keep_freed_memory() -> None:
+def tune_cpu_memory() -> None:
     """Have glibc reuse large blocks. By default it returns each to the system, and faults it in again next step."""
     if platform.libc_ver()[0] == "glibc":
         libc, trim_threshold, mmap_max = ctypes.CDLL(None), -1, -4
         libc.mallopt(mmap_max, 0)
         libc.mallopt(trim_threshold, 2**31 - 1)
+    # oneDNN keeps a kernel for each shape, and every step has new shapes. Its default of 1,024 takes gigabytes.
+    for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(cache, "96")
 
 
 def describe() -> dict[str, object]:

@@ -14,7 +14,7 @@ from pytorch_lightning.plugins.environments import LightningEnvironment, TorchEl
 from pytorch_lightning.strategies import DDPStrategy
 
 from numeracy.callbacks.checkpoints import AtomicCheckpointIO, OwnSignals
-from numeracy.hardware import keep_freed_memory
+from numeracy.hardware import tune_cpu_memory
 from numeracy.terminal import notes
 from numeracy.workflows.launch import Cluster
 
@@ -37,7 +37,7 @@ class Trainers:
 
     def __call__(self, callbacks: Sequence[pl.Callback], find_unused: bool = False, **options: Any) -> pl.Trainer:
         if self.cluster.accelerator == "cpu":
-            keep_freed_memory()
+            tune_cpu_memory()
         several = self.cluster.size > 1
         strategy = DDPStrategy(
             find_unused_parameters=find_unused, gradient_as_bucket_view=True, broadcast_buffers=False
