@@ -8,6 +8,8 @@ INSTALLED := $(VENV)/.installed-$(FAISS)
 DEMO := runs/demo
 # For `make bench`: a folder above FinNum, DROP and NewsNLI.
 DATA ?= ../shared/data
+# Faiss's OpenBLAS takes slow kernels on CPUs that it does not know, which would flatter our search.
+AVX512_BLAS := $(shell grep -qs avx512f /proc/cpuinfo && echo OPENBLAS_CORETYPE=SkylakeX)
 
 .PHONY: install run test test-slow lint bench
 install: $(INSTALLED)
@@ -37,4 +39,4 @@ lint: install
 
 bench: install
 	$(BIN)/python -m benchmarks.speed --data $(DATA)
-	$(BIN)/python -m benchmarks.search
+	$(AVX512_BLAS) $(BIN)/python -m benchmarks.search

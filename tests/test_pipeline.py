@@ -109,6 +109,7 @@ def test_the_trace_only_observes_and_dropout_is_on(cli, cnd_args, cnd_run, here)
     cli("train", *cnd_args, "notation=digit", "model.dropout=0", "run_dir=still").ok()
     torch.testing.assert_close(weights_of("plain"), weights_of(cnd_run), rtol=0, atol=0)
     assert not torch.equal(weights_of("still")["classifier.weight"], weights_of(cnd_run)["classifier.weight"])
+    assert transformers.AutoConfig.from_pretrained("still/model").hidden_dropout_prob == 0.1
 
 
 def test_a_step_is_adam_with_clipping_whatever_the_path_and_the_memory(cli, cnd_args, models, here):
@@ -125,7 +126,7 @@ def test_a_step_is_adam_with_clipping_whatever_the_path_and_the_memory(cli, cnd_
     ).ok()
     cli("train", *cnd_args, *options, "run_dir=plain", "model.fast=false").ok()
     cli("train", *cnd_args, *options, "run_dir=start", "optim.lr=1e-30").ok()
-    model = transformers.AutoModelForSequenceClassification.from_pretrained("start/model")
+    model = transformers.AutoModelForSequenceClassification.from_pretrained("start/model").eval()
     tokenizer = transformers.AutoTokenizer.from_pretrained(models["bert"])
     data, optimizer = (
         ComparingNumbers(train=200, tokenizer=tokenizer, batch_size=64),

@@ -2,6 +2,9 @@
 defaults: {model: tiny}
 optim: {lr: 5.0e-4}
 tasks:
+  # Chosen on validation data. With dropout and batches of 64, this model stalled at 87%.
   cnd:
     notation: digit
-    data: {batch_size: 64}
+    model: {dropout: 0}
+    data: {batch_size: 128}
+    optim: {lr: 7.0e-4, warmup: 0.2}

@@ -30,6 +30,7 @@ class Loaded:
         model = self.encoder.model
         if not self.has_lm_head and not card.labels:
             model = model.base_model  # a random head must not pass for a trained one
+        model.config.update(_dropout_rates(self.source.config))  # one run's choice must not pass to the next
         with written_aside(folder) as aside:
             model.save_pretrained(aside, state_dict=self.carried | model.state_dict())
             self.source.tokenizer.save_pretrained(aside)
@@ -105,9 +106,7 @@ def _load(source: ModelSource, auto: Any, dropout: float | None, **settings: Any
     config = source.load(transformers.AutoConfig)
     config.update(settings)
     if dropout is not None:
-        config.update(
-            {name: dropout for name, value in vars(config).items() if "dropout" in name and isinstance(value, float)}
-        )
+        config.update(dict.fromkeys(_dropout_rates(config), dropout))
     model, report = source.load(
         auto, config=config, dtype=torch.float32, output_loading_info=True, ignore_mismatched_sizes=True
     )
@@ -120,6 +119,10 @@ def _load(source: ModelSource, auto: Any, dropout: float | None, **settings: Any
     if len(source.tokenizer) > model.get_input_embeddings().num_embeddings:
         _grow_vocabulary(model, len(source.tokenizer))
     return model, {name for name in unfilled if not _in_backbone(model, name)}
+
+
+def _dropout_rates(config: Any) -> dict[str, float]:
+    return {name: value for name, value in vars(config).items() if "dropout" in name and isinstance(value, float)}
 
 
 def _grow_vocabulary(model: Any, size: int) -> None:
