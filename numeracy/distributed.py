@@ -1,5 +1,6 @@
 """Small messages between the processes of a run. With one process, each is a plain call."""
 
+import gc
 from collections.abc import Callable
 from datetime import timedelta
 from typing import Any, TypeVar
@@ -21,6 +22,16 @@ def connect(backend: str, timeout: timedelta) -> None:
     if not dist.is_initialized():
         dist.init_process_group(backend, timeout=timeout)
         _messages = dist.new_group(backend="gloo", timeout=timeout)
+
+
+def disconnect() -> None:
+    """Join gloo's threads. One that is still freeing a tensor as Python exits aborts the process."""
+    global _messages
+    if _messages is not None:
+        barrier()
+        _messages = None
+        dist.destroy_process_group()
+        gc.collect()  # a Trainer's reference cycles hold the group too
 
 
 def rank() -> int:

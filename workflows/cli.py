@@ -34,7 +34,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="replace")  # an ASCII locale must not cost the results
     try:
         with listening():
-            return _dispatch(list(sys.argv[1:] if arguments is None else arguments)) or 0
+            code = _dispatch(list(sys.argv[1:] if arguments is None else arguments))
+            if distributed := sys.modules.get("numeracy.distributed"):  # importing it would import torch
+                distributed.disconnect()
+            return code or 0
     except UserError as error:
         return _fail(str(error), 2)
     except RunError as error:
@@ -82,8 +85,11 @@ def _dispatch(arguments: list[str]) -> int | None:
 
 def _fail(message: str, code: int) -> int:
     from numeracy.terminal import printable
-    from numeracy.workflows.receipts import leave_receipt
+    from numeracy.workflows.receipts import RELAUNCHED, leave_receipt
 
-    print(f"{'Error: ' if code < 128 else ''}{printable(message)}", file=sys.stderr)
+    if code < 128:
+        print(f"Error: {printable(message)}", file=sys.stderr)
+    elif RELAUNCHED not in os.environ:  # the launching process says it once
+        print(message, file=sys.stderr)
     leave_receipt(error=message)
     return code
