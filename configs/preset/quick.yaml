@@ -1,10 +1,10 @@
-# Minutes on a laptop: the two-layer BERT, at the higher learning rate that it needs.
+# Minutes on a laptop: the two-layer BERT, with settings that suit it.
 defaults: {model: tiny}
 optim: {lr: 5.0e-4}
 tasks:
-  # Chosen on validation data. With dropout and batches of 64, this model stalled at 87%.
+  # Chosen on validation data. At higher rates this model often stalls between 80 and 90%.
   cnd:
     notation: digit
     model: {dropout: 0}
-    data: {batch_size: 128}
-    optim: {lr: 7.0e-4, warmup: 0.2}
+    optim: {lr: 1.0e-4}
+    trainer: {max_epochs: 4}
