@@ -22,7 +22,7 @@ $(INSTALLED): setup.cfg constraints.txt
 	touch $@
 
 run: install
-	$(BIN)/python train.py task=cnd preset=quick trainer.max_epochs=1 run_dir=$(DEMO)-cnd
+	$(BIN)/python train.py task=cnd model=tiny notation=digit model.dropout=0 optim.lr=7e-4 optim.warmup=0.2 data.batch_size=128 trainer.max_epochs=1 run_dir=$(DEMO)-cnd
 	$(BIN)/python train.py task=mnp preset=quick data=demo data.batch_size=8 init_from=$(DEMO)-cnd run_dir=$(DEMO)-mnp
 
 test: install

@@ -26,7 +26,7 @@ def test_defaults_are_the_papers():
 
 
 def test_the_command_line_beats_a_preset_which_beats_the_task():
-    assert config("task=cnd", "preset=quick").model.label == "tiny"
+    assert [config(f"task={task}", "preset=quick").model.label for task in ("cnd", "mnp")] == ["minilm", "tiny"]
     chosen = config("notation=scientific", "model=roberta", "task=cnd", "preset=quick")
     assert (chosen.model.label, chosen.notation) == ("roberta", "scientific")
     assert config("task=mnp", "preset=quick").notation == "original"

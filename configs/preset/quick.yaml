@@ -1,10 +1,13 @@
-# Minutes on a laptop: the two-layer BERT, with settings that suit it.
+# Minutes on a laptop: small models, with settings that suit them.
 defaults: {model: tiny}
 optim: {lr: 5.0e-4}
 tasks:
-  # Chosen on validation data. At higher rates this model often stalls between 80 and 90%.
+  # On validation data the two-layer model ends anywhere from 79 to 96%, by seed and settings. MiniLM is steadier.
   cnd:
+    defaults: {model: minilm}
     notation: digit
     model: {dropout: 0}
-    optim: {lr: 1.0e-4}
-    trainer: {max_epochs: 4}
+    data: {batch_size: 64}
+    optim: {lr: 1.5e-4}
+    trainer: {max_steps: 700}
+    cnd: {trace_points: 10, trace_size: 300}
