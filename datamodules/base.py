@@ -13,7 +13,7 @@ import pytorch_lightning as pl
 
 from numeracy.audit import audit
 from numeracy.datamodules.batching import ScoringBatches, Split, TrainingSteps
-from numeracy.datamodules.splits import partition
+from numeracy.datamodules.splits import families, partition
 from numeracy.downloads import Source, fetch
 from numeracy.encoder.tokenise import Tokeniser
 from numeracy.errors import MissingData, UserError
@@ -130,13 +130,17 @@ class DataModule(pl.LightningDataModule):
         return [rows[i] for i in np.sort(np.random.default_rng(self.seed).permutation(len(rows))[: self.limit])]
 
     def fold(self, index: int) -> "DataModule":
-        """The data of one fold: its test part, with validation data to be taken from the rest."""
+        """The data of one fold. A tenth of the rest validates, taken from the next part, so no row does so twice."""
         parts = self.partition(list(chain.from_iterable(self.rows.values())), [1] * self.folds)
         fold = copy.copy(self)
         for cached in ("examples", "_given_examples", "_trained_wordings"):
             vars(fold).pop(cached, None)
         fold.labels, fold.folds, fold._splits = self.labels, 0, {}
-        fold.rows = {"test": parts.pop(index), "train": list(chain.from_iterable(parts))}
+        test, val, *others = parts[index:] + parts[:index]
+        if self.folds <= 10 and (not others or len(set(families(val, self.keep_together))) > 1):
+            val, spare = self.partition(val, (self.folds - 1, 11 - self.folds))
+            others.append(spare)
+        fold.rows = {"test": test, "val": val, "train": list(chain.from_iterable(others))}
         return fold
 
     @cached_property

@@ -110,6 +110,8 @@ def test_folds_test_every_row_once_and_validate_on_training_rows(tmp_path, toget
     folds = [data.fold(index).examples for index in range(10)]
     assert sorted(example for fold in folds for example in fold["test"]) == sorted(data.rows["all"])
     assert all(sorted(fold["train"] + fold["val"] + fold["test"]) == sorted(data.rows["all"]) for fold in folds)
+    validated = [example for fold in folds for example in fold["val"]]
+    assert len(set(validated)) == len(validated) >= 60
     straddling = [{e.text for e in fold["test"]} & {e.text for e in fold["train"] + fold["val"]} for fold in folds]
     assert any(straddling) == (together == "none")
 
