@@ -6,10 +6,11 @@ from collections.abc import Iterator
 
 from numeracy.configs.groups import options_of
 from numeracy.configs.keys import KEYS, value_of
-from numeracy.configs.schema import Config
+from numeracy.configs.schema import EVIDENCE, Config
 from numeracy.errors import UserError, did_you_mean
 from numeracy.notations import get_notation
 from numeracy.plugins import is_import_path
+from numeracy.styles import Style
 
 WINDOW = re.compile(r"mask|(around|after)([1-9]\d*|_all)")
 SLURM_WORD = re.compile(r"[\w.,:&|*()\[\]-]*")
@@ -44,6 +45,14 @@ def _names(config: Config) -> Iterator[str]:
             get_notation(config.notation)
         except UserError as error:
             yield str(error)
+    try:
+        Style(**vars(config.numerals))
+    except UserError as error:
+        yield str(error)
+    for name in sorted(set(config.knn.fusion_without) - set(EVIDENCE)):
+        yield f"knn.fusion_without has no '{name}'.{did_you_mean(name, EVIDENCE)} Choose from {', '.join(EVIDENCE)}."
+    if config.knn.tolerance not in (None, 10, 30, 50):
+        yield f"knn.tolerance={config.knn.tolerance} must be 10, 30 or 50, which are the errors that are scored."
     for window in (config.knn.window, *config.knn.compare_windows):
         if not WINDOW.fullmatch(window):
             yield (
@@ -77,5 +86,7 @@ def _combinations(config: Config, command: str) -> Iterator[str]:
         yield "data.split_by=date cannot be cross-validated, as folds would train on the future. Set data.folds=0."
     if config.pretrain == "cnd" and (config.init_from or config.task == "cnd"):
         yield "pretrain=cnd goes with neither init_from nor task=cnd. Drop one of them."
+    if config.knn.fusion_without and not config.knn.fusion:
+        yield "knn.fusion_without needs knn.fusion=true."
     if config.knn.datastore and (command == "train" or config.task != "mnp"):
         yield "knn.datastore is for evaluate with task=mnp. Training changes the model, and so needs new keys."

@@ -39,6 +39,7 @@ FIXED_BY_TRAINING = (
     "model.name",
     "model.revision",
     "mnp.oov",
+    "mnp.finetune",
 )
 
 
@@ -70,7 +71,10 @@ def load(given: Mapping[str, str], command: str = "train") -> Request:
     if command == "train" and "run" in given:
         raise UserError("run= is for evaluate. To train on from a run's model, write init_from=RUN.")
     inherited = _inherited(given) if "run" in given else {}
-    settings = inherited | _from_groups(chosen, inherited.get("task"))
+    settings = _from_groups(chosen, inherited.get("task"))
+    if inherited:  # a preset cannot change what was trained
+        settings = {k: v for k, v in settings.items() if not k.startswith((*FIXED_BY_TRAINING, "model.", "notation"))}
+    settings = inherited | settings
     if "model.name" in overrides:
         settings.pop("model.label", None)
     config = _typed(settings | overrides)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+EVIDENCE = ("lm", "neighbours", "words", "copies", "nearness", "key")
+
 
 def setting(default: Any, help: str, *, results: bool = True, **limits: Any) -> Any:
     """`results=False` keeps a setting out of the run's identity. `limits`: choices, least, above, most."""
@@ -67,6 +69,14 @@ class DataConfig:
 
 
 @dataclass
+class NumeralsConfig:
+    words: bool = setting(False, "read English number words, such as twenty-one")
+    scales: bool = setting(False, "read 3.5 million and 40k as one numeral each, at their full value")
+    signs: bool = setting(False, "read a minus sign as part of the numeral")
+    locale: str = setting("en", "whose separators the digits use, such as de for 1.234,5")
+
+
+@dataclass
 class OptimConfig:
     lr: float = setting(5e-5, "Adam's peak learning rate", above=0)
     weight_decay: float = setting(0.0, "decoupled weight decay on matrices", least=0)
@@ -116,6 +126,9 @@ class MnpConfig:
     oov_target: str = setting(
         "skip", "the training target of a numeral that no token has", choices=("skip", "nearest", "first")
     )
+    finetune_share: float = setting(
+        1.0, "the share of training passages to fine-tune on; knn.fusion learns from the rest", least=0, most=1
+    )
     vocabulary: str | None = setting(None, "the model whose tokens count as known; by default the one under test")
 
 
@@ -126,6 +139,9 @@ class KnnConfig:
     temperature: float = setting(1.0, "divides the distances before the softmax", above=0)
     distance: str = setting("squared", "the squared L2 distance, or its root", choices=("squared", "l2"))
     tune: bool = setting(False, "choose k, lam and temperature on the validation data")
+    fusion: bool = setting(False, "learn to weigh the LM, the neighbours and more evidence, in place of lam")
+    fusion_without: list[str] = setting([], f"evidence to leave out, for ablations: {', '.join(EVIDENCE)}")
+    tolerance: int | None = setting(None, "also rank for this error, in percent: 10, 30 or 50")
     layer: int = setting(-2, "the index into hidden_states that gives the keys")
     window: str = setting("mask", "the context range of a key: mask, aroundN, afterN, around_all or after_all")
     compare_windows: list[str] = setting([], "further context ranges, scored by kNN alone from the same pass")
@@ -185,6 +201,7 @@ class Config:
     overwrite: bool = setting(False, "discard what the run folder holds", results=False)
     model: ModelConfig = field(default_factory=ModelConfig)
     data: DataConfig = field(default_factory=DataConfig)
+    numerals: NumeralsConfig = field(default_factory=NumeralsConfig)
     optim: OptimConfig = field(default_factory=OptimConfig)
     trainer: TrainerConfig = field(default_factory=TrainerConfig)
     cnd: CndConfig = field(default_factory=CndConfig)

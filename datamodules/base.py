@@ -18,8 +18,9 @@ from numeracy.downloads import Source, fetch
 from numeracy.encoder.tokenise import Tokeniser
 from numeracy.errors import MissingData, UserError
 from numeracy.examples import Example, text_hashes
-from numeracy.files import fingerprint_texts
+from numeracy.files import fingerprint, fingerprint_texts
 from numeracy.notations import Notation, get_notation
+from numeracy.styles import PAPERS, Style
 from numeracy.terminal import warn
 
 SPLITS = ("train", "val", "test")
@@ -51,17 +52,19 @@ class DataModule(pl.LightningDataModule):
         limit: int | None = None,
         columns: Mapping[str, str] | None = None,
         words: bool = False,
+        style: Style = PAPERS,
+        training_share: float = 1.0,
     ) -> None:
         """`seed` fixes splits and folds; `shuffle_seed` only the order of training. `words` serves context ranges."""
         super().__init__()
         self.path = Path(path).expanduser() if path else None
         self.task = task or self.tasks[0]
         self.tokenizer, self.notation = tokenizer, get_notation(notation)
-        self.max_length, self.words = max_length, words
+        self.max_length, self.words, self.style = max_length, words, style
         self.batch_size, self.max_tokens, self.scoring_tokens = batch_size, max_tokens, scoring_tokens or max_tokens
         self.seed, self.shuffle_seed, self.folds, self.limit = seed, shuffle_seed, folds, limit
         self.keep_together, self.by_date = keep_together, split_by == "date"
-        self.columns = dict(columns or {})
+        self.columns, self.training_share = dict(columns or {}), training_share
         self._splits: dict[str, Split] = {}
 
     def read(self) -> Mapping[str, Sequence[Any]]:
@@ -189,6 +192,21 @@ class DataModule(pl.LightningDataModule):
                 self._splits[name].subsets = self.subsets(name)
         return self._splits[name]
 
+    def some_of(self, name: str, rows: np.ndarray) -> Split:
+        examples = self.examples[name]
+        return self.encode(f"{name}-{fingerprint(rows.tolist())}", [examples[row] for row in rows])
+
+    @property
+    def trained_rows(self) -> np.ndarray:
+        """The examples that fine-tuning sees: whole passages, `training_share` of them."""
+        hashes = text_hashes(self.examples["train"])
+        return np.flatnonzero(hashes % np.uint64(10_000) < 10_000 * self.training_share)
+
+    def training(self) -> Split:
+        if self.training_share < 1 and "share" not in self._splits:
+            self._splits["share"] = self.some_of("train", self.trained_rows)
+        return self._splits.get("share") or self.split("train")
+
     def everything(self) -> Split:
         """The whole dataset, unsplit."""
         return self.encode("all", self.to_examples(self._limited(list(chain.from_iterable(self.rows.values())))))
@@ -214,7 +232,7 @@ class DataModule(pl.LightningDataModule):
         def steps_done() -> int:
             return self.trainer.global_step if self.trainer else 0
 
-        return TrainingSteps(self.split("train"), self.batch_size, self.max_tokens, self.shuffle_seed, steps_done)
+        return TrainingSteps(self.training(), self.batch_size, self.max_tokens, self.shuffle_seed, steps_done)
 
     def val_dataloader(self) -> ScoringBatches:
         return self.scoring_batches("val")

@@ -40,7 +40,7 @@ class CachedCorpus(Corpus):
             return None
         code = [fingerprint_file(path) for pattern in CODE for path in sorted(package.glob(pattern))]
         files = {part: (path.suffixes, fingerprint_file(path)) for part, path in paths.items()}
-        settings = self.task, self.seed, self.limit, self.keep_together, self.by_date, self.columns
+        settings = self.task, self.seed, self.limit, self.keep_together, self.by_date, self.columns, repr(self.style)
         return fingerprint(code, kind.__name__, files, settings)
 
     def _remembered(self, name: str, compute: Callable[[], Columns]) -> Columns:

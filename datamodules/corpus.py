@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import compress
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from numeracy.datamodules.base import DataModule
 from numeracy.errors import UserError
 from numeracy.examples import Example, Passage, text_hashes
-from numeracy.numerals import NUMERAL, find_numerals, magnitude
+from numeracy.numerals import magnitude
 from numeracy.terminal import note, warn
 
 MAGNITUDES = [str(size) for size in range(8)]
@@ -20,6 +20,7 @@ class Corpus(DataModule):
     """Subclasses implement `passages`. For MNP the answer is the numeral, and for QP its magnitude."""
 
     tasks = ("mnp", "qp")
+    tasks_with_passages: ClassVar[tuple[str, ...]] = tasks
 
     def passages(self) -> Mapping[str, Iterable[Passage]]:
         """Passages under `all`, to be split here, or under `train`, `test` and perhaps `val`."""
@@ -27,12 +28,12 @@ class Corpus(DataModule):
 
     def read(self) -> Mapping[str, Sequence[Any]]:
         parts = {name: list(passages) for name, passages in self.passages().items()}
-        kept = {name: [p for p in passages if NUMERAL.search(p.text)] for name, passages in parts.items()}
+        kept = {name: [p for p in passages if self.style.occurs_in(p.text)] for name, passages in parts.items()}
         total, used = (sum(map(len, passages.values())) for passages in (parts, kept))
         if not used:
             raise UserError(
                 f"None of the {total:,} passages of {self.path or 'the corpus'} holds a numeral. "
-                "Give text with numbers written in digits."
+                "Give text with numbers written in digits, or set numerals.words=true."
             )
         if used < total:
             note(f"{total - used:,} of {total:,} passages hold no numeral and are left out.")
@@ -40,8 +41,10 @@ class Corpus(DataModule):
 
     def to_examples(self, rows: Sequence[Any]) -> list[Example]:
         examples = []
-        for text, group, date in rows:
-            for start, end, written in find_numerals(text):
+        for original, group, date in rows:
+            text, spans = self.style.standardise(original)
+            for start, end in spans:
+                written = text[start:end]
                 label = written if self.task == "mnp" else MAGNITUDES[magnitude(written)]
                 examples.append(Example(text, label, "", (start, end), group, date))
         return examples

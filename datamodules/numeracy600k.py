@@ -17,6 +17,7 @@ class Numeracy600K(CachedCorpus):
     """QP asks for each row's marked numeral. MNP asks for every numeral of each distinct text."""
 
     original: ClassVar[str]
+    tasks_with_passages = ("mnp",)
 
     def paths(self) -> dict[str, Path]:
         expected = f"{self.files.partition('(')[0]}train.json (with _dev and _test) or {self.original}.json"

@@ -1,7 +1,7 @@
 """The one numeral finder."""
 
 import re
-from decimal import Decimal
+from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal
 from typing import NamedTuple
 
 NUMERAL = re.compile(
@@ -12,6 +12,7 @@ NUMERAL = re.compile(
     """,
     re.ASCII | re.VERBOSE,
 )
+EXACT = Context(prec=MAX_PREC, Emax=MAX_EMAX, Emin=MIN_EMIN)  # arithmetic that never rounds
 
 
 class Numeral(NamedTuple):
@@ -38,10 +39,11 @@ def value_of(written: str) -> Decimal:
 def canonical(written: str) -> str:
     """One spelling for each value: `1,000`, `01000` and `1000.0` all give `1000`."""
     whole, _, fraction = written.replace(",", "").partition(".")
-    whole, fraction = whole.lstrip("0") or "0", fraction.rstrip("0")
-    return f"{whole}.{fraction}" if fraction else whole
+    whole, fraction = whole.lstrip("-0") or "0", fraction.rstrip("0")
+    size = f"{whole}.{fraction}" if fraction else whole
+    return f"-{size}" if written.startswith("-") and size != "0" else size
 
 
 def magnitude(written: str) -> int:
     """The QP class: 0 below 1, otherwise the number of integer digits, at most 7."""
-    return min(len(written.replace(",", "").partition(".")[0].lstrip("0")), 7)
+    return min(len(written.replace(",", "").partition(".")[0].lstrip("-0")), 7)

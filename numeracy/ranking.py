@@ -3,15 +3,14 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal
+from decimal import Decimal
 
 import numpy as np
 
-from numeracy.numerals import canonical, value_of
+from numeracy.numerals import EXACT, canonical, value_of
 
-TOP = 10
+TOP, TOPS = 10, (1, 3, 5, 10)
 TOLERANCES = (0, 10, 30, 50)  # percent
-_EXACT = Context(prec=MAX_PREC, Emax=MAX_EMAX, Emin=MIN_EMIN)
 
 
 @dataclass(frozen=True)
@@ -43,14 +42,15 @@ class Candidates:
         return [self.values[index] for index in ranked if index >= 0]
 
     def accepted(self, truths: Sequence[str]) -> np.ndarray:
-        """[N, tolerances, 2]: the half-open range of ids with |value - truth| <= tolerance * truth, exactly."""
+        """[N, tolerances, 2]: the half-open range of ids with |value - truth| <= tolerance * |truth|, exactly."""
         ranges = {}
         for written in set(truths):
-            hundredth = _EXACT.scaleb(value_of(written), -2)
+            truth = value_of(written)
+            hundredth = EXACT.scaleb(truth.copy_abs(), -2)
             ranges[written] = [
                 (
-                    bisect_left(self._numbers, _EXACT.multiply(hundredth, 100 - percent)),
-                    bisect_right(self._numbers, _EXACT.multiply(hundredth, 100 + percent)),
+                    bisect_left(self._numbers, EXACT.fma(hundredth, -percent, truth)),
+                    bisect_right(self._numbers, EXACT.fma(hundredth, percent, truth)),
                 )
                 for percent in TOLERANCES
             ]
@@ -62,14 +62,14 @@ class Candidates:
 
     def rank_knn(self, values: np.ndarray, distances: np.ndarray, mixture: Mixture) -> np.ndarray:
         """[B, k] ids of the neighbours' values, and their squared distances, to [B, TOP] ids."""
-        return _best(*_sum_by_value(values[:, : mixture.k], _log_weights(distances, mixture)))
+        return _best(*_sum_by_value(values[:, : mixture.k], log_weights(distances, mixture)))
 
     def rank_mixed(
         self, values: np.ndarray, distances: np.ndarray, lm: np.ndarray, lm_best: np.ndarray, mixture: Mixture
     ) -> np.ndarray:
         """`lm_best` is `rank_lm(lm)`: no other value can reach the top without a neighbour."""
         values = np.hstack([values[:, : mixture.k], lm_best])
-        weights = np.hstack([_log_weights(distances, mixture), np.full(lm_best.shape, -np.inf)])
+        weights = np.hstack([log_weights(distances, mixture), np.full(lm_best.shape, -np.inf)])
         values, knn = _sum_by_value(values, weights)
         columns = np.where(values >= 0, self._column_of[values], -1)
         from_lm = np.where(columns >= 0, np.take_along_axis(lm, columns, 1).astype(np.float64), -np.inf)
@@ -77,7 +77,7 @@ class Candidates:
             return _best(values, np.logaddexp(np.log(mixture.lam) + knn, np.log1p(-mixture.lam) + from_lm))
 
 
-def _log_weights(distances: np.ndarray, mixture: Mixture) -> np.ndarray:
+def log_weights(distances: np.ndarray, mixture: Mixture) -> np.ndarray:
     """The log-softmax of minus the distances. Logs keep far neighbours in order where weights would be 0."""
     distances = distances[:, : mixture.k].astype(np.float64)
     logits = -(distances if mixture.squared else np.sqrt(distances)) / mixture.temperature
@@ -85,14 +85,14 @@ def _log_weights(distances: np.ndarray, mixture: Mixture) -> np.ndarray:
     return logits - np.where(np.isfinite(total), total, 0)  # a query may have no neighbour at all
 
 
-def _sum_by_value(values: np.ndarray, log_weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _sum_by_value(values: np.ndarray, logs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Sort each row by value and sum the weights of equal values into one slot. The others get id -1."""
     order = np.argsort(values, axis=1, kind="stable")
-    values, log_weights = np.take_along_axis(values, order, 1), np.take_along_axis(log_weights, order, 1)
+    values, logs = np.take_along_axis(values, order, 1), np.take_along_axis(logs, order, 1)
     first = np.ones(values.shape, bool)
     first[:, 1:] = values[:, 1:] != values[:, :-1]
     sums = np.full(values.shape, -np.inf)
-    sums[first] = np.logaddexp.reduceat(log_weights.ravel(), np.flatnonzero(first))
+    sums[first] = np.logaddexp.reduceat(logs.ravel(), np.flatnonzero(first))
     return np.where(first, values, -1), sums
 
 

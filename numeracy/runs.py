@@ -15,7 +15,7 @@ FORMAT = 1
 # What `overwrite=true` discards. The scores go first, so that a kill on the way leaves nothing that looks whole.
 OWN = (
     "metrics.json", "predictions.jsonl", "details.json", "trace.jsonl", "trace.png", "model", "checkpoints",
-    "datastore", "cache", "folds", "evaluations", "config.yaml", "run.json",
+    "datastore", "cache", "folds", "evaluations", "calibration", "config.yaml", "run.json",
 )  # fmt: skip
 
 
@@ -43,6 +43,11 @@ class RunFolder:
     @property
     def finished(self) -> bool:
         return self.metrics_file.is_file()
+
+    @property
+    def calibration(self) -> Path:
+        """It lies with the model, unless this run scores another's."""
+        return (self.model if self.model.is_dir() else self.path) / "calibration"
 
     def fold(self, index: int) -> "RunFolder":
         return RunFolder(self.path / "folds" / str(index))

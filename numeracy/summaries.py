@@ -5,8 +5,22 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-TOPS, TOLERANCES = (1, 3, 5, 10), (0, 10, 30, 50)
-SYSTEMS = {"knn": "kNN", "lm": "LM", "knnlm": "kNN+LM", "frequent": "most frequent"}
+from numeracy.ranking import TOLERANCES, TOPS
+
+SYSTEMS = {
+    "knn": "kNN",
+    "lm": "LM",
+    "mixture": "kNN+LM, not fused",
+    "knnlm": "kNN+LM",
+    "tolerant": "ranked for the error",
+    "frequent": "most frequent",
+}
+FORECASTS = {
+    "interval/coverage80": "the 80% interval holds the numeral",
+    "slips/auroc": "AUROC for numerals made 10 times too large or small",
+    "slips/false_alarms": "correct numerals flagged, aiming at 1%",
+    "slips/caught": "  those slips flagged",
+}
 SEARCHES = {"window": "context range", "corpus": "datastore"}
 SUBSETS = {
     "known": "known",
@@ -15,6 +29,7 @@ SUBSETS = {
     "oov/comma": "  with commas",
     "oov/large": "  above 6,000",
     "novel": "no twin",
+    "unrepeated": "not repeated",
     "cardinal": "no ordinals",
 }
 
@@ -35,6 +50,7 @@ def tables_of(task: str, split: str, metrics: Mapping[str, float], details: Mapp
         tables = [
             _numerals(split, scores),
             _numeral_subsets(scores),
+            _forecasts(scores),
             *(_searches(scores, kind) for kind in SEARCHES),
         ]
     else:
@@ -63,7 +79,7 @@ def _numerals(split: str, scores: Mapping[str, float]) -> Table:
         ]
         for system, name in SYSTEMS.items()
         for error in TOLERANCES
-        if f"{system}/top1_err0" in scores
+        if f"{system}/top1_err{error}" in scores
     ]
     title = f"Top-k accuracy on {scores['count']:,} {split} numerals"
     return Table("accuracy", title, ["method", "error", *(f"top-{top}" for top in TOPS)], rows)
@@ -86,6 +102,17 @@ def _numeral_subsets(scores: Mapping[str, float]) -> Table:
         *(SYSTEMS[system] + error for error in ("", " ≤10%") for system in systems),
     ]
     return Table("subsets", "Top-1 accuracy by kind of numeral", header, rows)
+
+
+def _forecasts(scores: Mapping[str, float]) -> Table:
+    patterns = ("{}", "{}_low", "{}_high", "unrepeated/{}")
+    rows = [
+        [name, *(scores.get(pattern.format(key), "") for pattern in patterns)]
+        for key, name in FORECASTS.items()
+        if key in scores
+    ]
+    header = ["", "score", "95% interval, from", "to", "not repeated"]
+    return Table("forecasts", "Intervals and slips, calibrated on validation data", header, rows)
 
 
 def _searches(scores: Mapping[str, float], kind: str) -> Table:
@@ -155,7 +182,7 @@ def predictions_table(lines: Iterable[Mapping[str, Any]], limit: int) -> Table:
     def cell(value: Any) -> str:
         if isinstance(value, list) and value and isinstance(value[0], dict):
             return "\n".join(f"{near['distance']:.1f}  {near['text']}" for near in value)
-        return "  ".join(value) if isinstance(value, list) else str(value)
+        return "  ".join(map(str, value)) if isinstance(value, list) else str(value)
 
     kept = list(islice(lines, limit))
     return Table(

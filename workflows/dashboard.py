@@ -8,7 +8,7 @@ import wandb_workspaces.reports.v2 as panels
 import wandb_workspaces.workspaces as views
 
 from numeracy.errors import UserError
-from numeracy.summaries import SYSTEMS, TOLERANCES
+from numeracy.ranking import TOLERANCES
 
 NAME = "numeracy"
 STEP = "trainer/global_step"
@@ -57,7 +57,7 @@ def _sections() -> dict[str, list[Any]]:
         "kNN against LM by tolerance": [
             _bars(
                 f"Top-{top}, {f'within {error}%' if error else 'exact'}",
-                *(f"test/{system}/top{top}_err{error}" for system in SYSTEMS),
+                *(f"test/{system}/top{top}_err{error}" for system in ("knn", "lm", "knnlm", "frequent")),
             )
             for top in (1, 10)
             for error in TOLERANCES

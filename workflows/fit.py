@@ -1,5 +1,7 @@
 """Training, or resuming it, and saving the weights that did best on validation data."""
 
+from dataclasses import asdict
+
 import numpy as np
 import pytorch_lightning as pl
 import torch
@@ -47,7 +49,7 @@ def fit(stage: Stage) -> None:
     def save_best() -> None:
         module.load_state_dict(best.load()["state_dict"])
         loaded.has_lm_head |= job.config.task == "mnp"
-        loaded.save(folder.model, _card(job), text_hashes(job.data.examples["train"]))
+        loaded.save(folder.model, _card(job), text_hashes(job.data.training().examples))
         for path in [folder.checkpoints] if stage.fold_of else points.all():
             remove(path)
 
@@ -74,7 +76,7 @@ def keep_pretrained(stage: Stage) -> None:
 def _card(job: Job) -> Card:
     config = job.config
     trained_on = job.trained_on + ([f"{config.task}:{config.data.name}"] if job.trains else [])
-    return Card(config.task, config.notation, job.data.max_length, job.data.labels, trained_on)
+    return Card(config.task, config.notation, job.data.max_length, job.data.labels, trained_on, asdict(job.data.style))
 
 
 def _fresh_module(job: Job) -> tuple[Loaded, TaskModule]:

@@ -14,6 +14,8 @@ from numeracy.terminal import note, warn
 from numeracy.workflows.job import CONTENT, Job
 from numeracy.workflows.keys import open_datastores, recipe_of
 
+FEWEST_FOR_FUSION = 20
+
 
 def check(job: Job, request: Request) -> None:
     config = job.config
@@ -23,6 +25,7 @@ def check(job: Job, request: Request) -> None:
             raise UserError("This search needs Faiss. Install numeracy with its extra [cpu] or [gpu].")
         if config.knn.datastore:
             open_datastores(job, job.source)
+        _check_shares(job)
         if not has_lm_head(job.source):
             outcome = "a new one is trained from scratch" if job.trains else "it is scored by kNN alone"
             note(f"{config.model.label} has no masked-LM head, so {outcome}.")
@@ -31,7 +34,7 @@ def check(job: Job, request: Request) -> None:
     elif not job.trains:
         _check_head(job)
     if job.scored_run and not any(
-        key.startswith(("data", "notation", "cnd.", "preset", "experiment")) for key in request.given
+        key.startswith(("data", "notation", "numerals.", "cnd.", "preset", "experiment")) for key in request.given
     ):
         _check_unchanged(job)
     earlier = config.run or config.init_from
@@ -43,6 +46,22 @@ def check(job: Job, request: Request) -> None:
     start = earlier or job.source.name
     if config.overwrite and Path(start).resolve().is_relative_to(job.folder.path.resolve()):
         raise UserError(f"overwrite=true would discard {start}, which this run starts from. Choose another run_dir.")
+
+
+def _check_shares(job: Job) -> None:
+    config = job.config
+    if not config.knn.fusion and config.mnp.finetune_share == 1:
+        return
+    unseen = ~np.isin(text_hashes(job.data.examples["train"]), job.source.seen)
+    if job.trains:
+        if not len(trained := job.data.trained_rows):
+            raise UserError(f"mnp.finetune_share={config.mnp.finetune_share} leaves no passage. Raise it, or set 0.")
+        unseen[trained] = False
+    if config.knn.fusion and unseen.sum() < FEWEST_FOR_FUSION:
+        raise UserError(
+            f"knn.fusion learns from training numerals that the model was not fine-tuned on. It needs "
+            f"{FEWEST_FOR_FUSION}, and has {unseen.sum()}. Train with a lower mnp.finetune_share, or give more text."
+        )
 
 
 def _check_head(job: Job) -> None:

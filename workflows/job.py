@@ -11,7 +11,7 @@ from typing import Any
 from numeracy.configs.keys import KEYS, default_of, value_of
 from numeracy.configs.loader import Request, load
 from numeracy.configs.schema import Config
-from numeracy.datamodules import DataModule
+from numeracy.datamodules import Corpus, DataModule
 from numeracy.datamodules.base import SPLITS
 from numeracy.datastore.read import Datastore
 from numeracy.encoder.source import ModelSource
@@ -21,6 +21,7 @@ from numeracy.files import fingerprint
 from numeracy.notations import get_notation
 from numeracy.plugins import import_object
 from numeracy.runs import RunFolder
+from numeracy.styles import PAPERS, Style
 from numeracy.terminal import warn
 from numeracy.workflows.launch import Cluster
 
@@ -84,12 +85,13 @@ class Job:
         unused = {"cnd": ("mnp.", "knn."), "mnp": ("cnd.",)}.get(config.task, ("cnd.", "mnp.", "knn."))
         if not self.trains:
             unused += (
-                "seed",
+                *(() if config.knn.fusion else ("seed",)),
                 "optim.",
                 "trainer.max_",
                 "data.batch_size",
                 "model.dropout",
                 "mnp.oov",
+                "mnp.finetune",
                 "cnd.trace",
             )
         identity = {
@@ -137,6 +139,7 @@ class Job:
 
 def prepare(request: Request, trains: bool, cluster: Cluster) -> Job:
     config = copy.deepcopy(request.config)
+    trains = trains and not (config.task == "mnp" and config.mnp.finetune_share == 0)
     if config.init_from:
         _inherit_model(config, request)
     source = open_model(config)
@@ -187,7 +190,9 @@ def make_data(config: Config, source: ModelSource | None, cluster: Cluster | Non
     if unknown := sorted(set(data.options) - own):
         raise UserError(f"data={data.name} has no data.options.{unknown[0]}.{did_you_mean(unknown[0], own)}")
     sizes = {name: getattr(config.cnd, name) for name in ("train", "t1", "t2") if config.task == "cnd" and name in own}
-    notation = get_notation(config.notation)
+    notation, style = get_notation(config.notation), Style(**vars(config.numerals))
+    if style != PAPERS and not (issubclass(module, Corpus) and config.task in module.tasks_with_passages):
+        raise UserError(f"The numerals.* settings are for plain text, such as data=text. data={data.name} has none.")
     datamodule = module(
         data.path,
         task=config.task,
@@ -203,6 +208,8 @@ def make_data(config: Config, source: ModelSource | None, cluster: Cluster | Non
         limit=data.limit,
         columns={role: name for role, name in asdict(data.columns).items() if name},
         words=config.task == "mnp" and windows_of(config) != ["mask"],
+        style=style,
+        training_share=config.mnp.finetune_share if config.task == "mnp" else 1.0,
         **sizes | data.options,
     )
     if source is not None:

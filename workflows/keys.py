@@ -1,6 +1,6 @@
 """Encoding for the kNN-LM: a corpus into a datastore, and a split into cached queries."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
@@ -91,12 +91,19 @@ class Encoding:
         batches = ScoringBatches(split, self.job.data.scoring_tokens, done=distributed.on_first(writer.rows.done))
         self.trainers([writer, Progress(description)]).predict(module, batches, return_predictions=False)
 
-    def build(self, split: Split, corpus: str, folder: Path, replace: bool) -> None:
-        """Add a split to the datastore in `folder`, whose lock rank 0 holds. After a kill it goes on."""
+    def build(
+        self, split: Split, corpus: str, folder: Path, replace: bool, keys: Mapping[str, np.ndarray] | None = None
+    ) -> None:
+        """Add a split to the datastore in `folder`, whose lock rank 0 holds. After a kill it goes on.
+
+        `keys` are the split's, where it has been encoded already.
+        """
         notation, precision = self.job.data.notation, self.trainers.precision
         addition = Addition(
             folder, self.recipe, notation, corpus, split.examples, content_of(split), precision, replace
         )
+        if keys is not None:
+            return distributed.on_first(lambda: addition.commit_keys(keys))
         module = KeyEncoder(self.encoder, self.recipe.layer, self.recipe.windows)
         self._predict(module, split, DatastoreWriter(addition), "Building the datastore")
 

@@ -2,10 +2,12 @@
 
 import os
 import zipfile
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -19,11 +21,13 @@ from numeracy.encoder.source import ModelSource
 from numeracy.encoder.vocabulary import NumeralVocabulary
 from numeracy.examples import text_hashes
 from numeracy.files import fingerprint, written_aside
+from numeracy.forecast.forecaster import Forecaster
 from numeracy.lightning_modules.knnlm import KNN, KnnLM, Queries
-from numeracy.metrics.numerals import vocabulary_subsets
+from numeracy.metrics.numerals import unrepeated, vocabulary_subsets
 from numeracy.ranking import Mixture
 from numeracy.terminal import note
 from numeracy.tuning import LARGEST_K, tune
+from numeracy.workflows.forecasts import Forecasts, fusion_split
 from numeracy.workflows.keys import Encoding, content_of, once
 from numeracy.workflows.outcome import Outcome, Stage
 
@@ -34,7 +38,8 @@ RECALL_SAMPLE = 256
 def score_knnlm(stage: Stage) -> Outcome:
     job, knn = stage.job, stage.job.config.knn
     encoding = Encoding(job, stage.model, stage.trainers)
-    retrievers = _retrievers(stage, encoding)
+    training = encoding.queries(fusion_split(stage), _cache(stage))[0] if knn.fusion else None
+    retrievers = _retrievers(stage, encoding, training)
     datastore = retrievers[KNN].datastore
     _suggest_approximate(stage, datastore, encoding.recipe.width)
     mixture = Mixture(knn.k, knn.lam, knn.temperature, knn.distance == "squared")
@@ -48,7 +53,13 @@ def score_knnlm(stage: Stage) -> Outcome:
             values = module.value_of_key[KNN][ids]
             mixture = tune(module.candidates, values, distances, queries.lm, module.accepted, mixture)
         module = _score(stage, encoding, queries, cache, retrievers, mixture)
-        metrics |= {f"{name}/{key}": value for key, value in module.scores.items()}
+        if name == "val":
+            without = list(knn.fusion_without) if knn.fusion else None
+            vocabulary, signs = encoding.vocabulary.values, job.data.style.signs
+            forecaster = Forecaster(retrievers[KNN], vocabulary, encoding.recipe.layer, mixture, signs, without)
+            forecasts = Forecasts.fit(stage, forecaster, training, queries)
+        scores, lines = forecasts.score(queries)
+        metrics |= {f"{name}/{key}": value for key, value in (_named(module.scores, knn.fusion) | scores).items()}
         if knn.index == "approximate" and name == "val":
             metrics["datastore/recall"] = distributed.on_first(partial(_recall, retrievers[KNN], queries, mixture.k))
     metrics |= {"knn/k": mixture.k, "knn/lam": mixture.lam, "knn/temperature": mixture.temperature}
@@ -56,16 +67,26 @@ def score_knnlm(stage: Stage) -> Outcome:
         "mixture": asdict(mixture),
         "datastores": [str(folder.resolve()) for folder in datastore.manifests],
     }
-    return Outcome(metrics, lambda: module.predictions(knn.shown), details)
+
+    def predictions() -> Iterator[dict[str, Any]]:
+        for line, more in zip(module.predictions(knn.shown), lines, strict=True):
+            yield _named(line, knn.fusion) | more
+
+    return Outcome(metrics, predictions, details)
 
 
-def _retrievers(stage: Stage, encoding: Encoding) -> dict[str, Retriever]:
+def _named(results: dict[str, Any], fused: bool) -> dict[str, Any]:
+    """The fusion takes the name `knnlm`, and the paper's mixture then stands beside it."""
+    return {name.replace("knnlm", "mixture"): value for name, value in results.items()} if fused else results
+
+
+def _retrievers(stage: Stage, encoding: Encoding, training: Queries | None) -> dict[str, Retriever]:
     """By the name that their scores get."""
     job, knn = stage.job, stage.job.config.knn
     if knn.datastore:
         datastore = Datastore(knn.datastore, verify=False)  # verified when the job was checked
     else:
-        datastore = _built(stage, encoding, job.data, job.config.data.name)
+        datastore = _built(stage, encoding, job.data, job.config.data.name, training)
     main = Retriever(datastore, knn.window, knn.index == "approximate", knn.backend, knn.probes, job.cluster.device)
     retrievers = {KNN: main}
     for window in encoding.recipe.windows if knn.compare_windows else ():
@@ -77,10 +98,11 @@ def _retrievers(stage: Stage, encoding: Encoding) -> dict[str, Retriever]:
     return retrievers
 
 
-def _built(stage: Stage, encoding: Encoding, data: DataModule, name: str) -> Datastore:
+def _built(stage: Stage, encoding: Encoding, data: DataModule, name: str, encoded: Queries | None = None) -> Datastore:
     """The datastore of a corpus's training part: the run's own if that is it, or else one in its cache."""
     job, train = stage.job, data.split("train")
     recipe, content = encoding.recipe, content_of(train)
+    keys = encoded.keys if encoded and len(encoded.examples) == len(train) else None
 
     def fits(folder: Path) -> bool:
         if not (folder / MANIFEST).exists():
@@ -98,7 +120,7 @@ def _built(stage: Stage, encoding: Encoding, data: DataModule, name: str) -> Dat
         once(
             folder,
             lambda: fits(folder),
-            lambda: encoding.build(train, f"{name} (train)", folder, replace=True),
+            lambda: encoding.build(train, f"{name} (train)", folder, True, keys),
         )
     return Datastore([folder], verify=False)
 
@@ -113,6 +135,7 @@ def _queries(stage: Stage, encoding: Encoding, datastore: Datastore, name: str) 
     other = stage.job.config.mnp.vocabulary
     known = (NumeralVocabulary(ModelSource(other).tokenizer) if other else encoding.vocabulary).forms
     subsets = vocabulary_subsets([example.numeral for example in queries.examples], known) | queries.subsets
+    subsets["unrepeated"] = unrepeated(queries.examples)
     if "novel" in subsets:
         stored = np.isin(text_hashes(queries.examples, ignore_numerals=True), datastore.wordings)
         subsets["novel"] = subsets["novel"] & ~stored

@@ -61,6 +61,8 @@ def _numeral_notes(folder: RunFolder, split: str) -> Iterator[str]:
         f"{metrics['datastore/count']:,} keys; k = {metrics['knn/k']}, λ = {metrics['knn/lam']}, "
         f"temperature = {metrics['knn/temperature']}{chosen}."
     )
+    if folder.config()["knn"].get("fusion"):
+        yield "kNN+LM is the learned fusion. Those settings are of the mixture beside it."
     if "datastore/recall" in metrics:
         yield f"Recall of the approximate index: {metrics['datastore/recall']:.3f}, on a sample of validation queries."
     if count := metrics[f"{split}/in_datastore_count"]:

@@ -40,6 +40,7 @@ class Datastore:
         """With `verify`, every file is first checked against its recorded hash."""
         self.manifests = {Path(folder): Manifest.load(Path(folder)) for folder in folders}
         self.segments: list[OpenSegment] = []
+        self._keys: dict[str, list[np.ndarray]] = {}
         for folder, manifest in self.manifests.items():
             if verify:
                 manifest.verify(folder)
@@ -79,6 +80,16 @@ class Datastore:
     def wordings(self) -> np.ndarray:
         """The `text_hashes`, blind to numerals, of all passages."""
         return np.concatenate([segment.passages["wording"].to_numpy() for segment in self.segments])
+
+    def keys(self, window: str, ids: np.ndarray) -> np.ndarray:
+        """[ids, width]"""
+        if window not in self._keys:
+            self._keys[window] = [np.asarray(segment.keys(window)) for segment in self.segments]
+        found = np.empty((len(ids), self._keys[window][0].shape[1]), np.float32)
+        for offset, keys in zip(self.offsets, self._keys[window], strict=True):
+            inside = (ids >= offset) & (ids < offset + len(keys))
+            found[inside] = keys[ids[inside] - offset]
+        return found
 
     def example(self, key: int) -> Example:
         """The passage of a key, with its numeral as the span."""

@@ -1,7 +1,8 @@
 """Turning encoded rows into a segment, and adding it to a datastore in one step."""
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -45,6 +46,11 @@ class Addition:
         name = fingerprint(recipe.weights, recipe.layer, recipe.windows, self.content, self.precision)[:16]
         widths = dict.fromkeys(recipe.windows, recipe.width)
         return RowLog(self.folder / f"{BUILDING}{name}", len(self.examples), widths)
+
+    def commit_keys(self, keys: Mapping[str, np.ndarray]) -> None:
+        with closing(self.log()) as log:
+            log.append(np.arange(len(self.examples)), keys)
+        self.commit()
 
     def commit(self) -> None:
         """Until the new manifest is in place, readers see the previous datastore whole."""

@@ -38,6 +38,7 @@ class Card:
     max_length: int
     labels: list[str] = field(default_factory=list)
     trained_on: list[str] = field(default_factory=list)  # "task:data" for each training, oldest first
+    style: dict[str, Any] = field(default_factory=dict)  # how its data wrote numerals
     lm_head: bool = False
     backbone: str = ""  # the fingerprint of the encoder's tensors...
     files: str = ""  # ...which holds while the files have this one

@@ -1,16 +1,18 @@
 """Top-k accuracy within a tolerance (Sakamoto and Aizawa, section 3.2)."""
 
-from collections.abc import Collection, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from itertools import groupby
 
 import numpy as np
 import torch
 from torch import Tensor
 from torchmetrics import Metric
 
-from numeracy.numerals import value_of
-from numeracy.ranking import TOLERANCES
+from numeracy.examples import Example
+from numeracy.numerals import NUMERAL, canonical, value_of
+from numeracy.ranking import TOLERANCES, TOP, TOPS, Candidates
 
-TOPS = (1, 3, 5, 10)
 LARGE = 6000  # the paper's bound: the largest numeral in BERT's vocabulary
 
 
@@ -35,6 +37,33 @@ def vocabulary_subsets(numerals: Sequence[str], known: Collection[str]) -> dict[
         "oov/comma": oov & np.array(["," in numeral for numeral in numerals], bool),
         "oov/large": oov & np.array([value_of(numeral) > LARGE for numeral in numerals], bool),
     }
+
+
+def unrepeated(examples: Sequence[Example]) -> np.ndarray:
+    """Which numerals cannot be copied: no other numeral of their passage has the same size."""
+    alone: list[bool] = []
+    for text, group in groupby(examples, lambda example: example.text):
+        counts = Counter(map(canonical, NUMERAL.findall(text)))
+        alone += [counts[canonical(example.numeral.lstrip("-"))] < 2 for example in group]
+    return np.array(alone, bool)
+
+
+def written_accuracy(
+    rankings: Mapping[str, Sequence[Sequence[str]]], truths: Sequence[str], subsets: Mapping[str, np.ndarray]
+) -> dict[str, float]:
+    """The scores of systems that rank numerals as text. Every process holds all the rankings."""
+    if not rankings:
+        return {}
+    candidates = Candidates([], list({numeral for lists in rankings.values() for best in lists for numeral in best}))
+    accepted, by_system = candidates.accepted(truths), []
+    for lists in rankings.values():
+        ranked = np.full((len(truths), TOP), -1)
+        for row, best in enumerate(lists):
+            ranked[row, : len(best)] = candidates.ids(best)
+        by_system.append(hits(ranked, accepted))
+    accuracy = NumeralAccuracy(["", *subsets], list(rankings), sync_on_compute=False)
+    accuracy.update(np.stack(by_system, axis=1), np.stack([np.ones(len(truths), bool), *subsets.values()], axis=1))
+    return accuracy.compute()
 
 
 class NumeralAccuracy(Metric):

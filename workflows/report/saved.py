@@ -9,8 +9,7 @@ from functools import cache
 import numpy as np
 
 from numeracy.errors import UserError
-from numeracy.ranking import TOP, Candidates
-from numeracy.summaries import TOLERANCES, TOPS
+from numeracy.ranking import TOLERANCES, TOP, TOPS, Candidates
 from numeracy.workflows.report.loading import Run
 
 SAVED_SYSTEMS = ("knn", "lm", "knnlm")
@@ -47,7 +46,13 @@ def read_classes(run: Run) -> Classes:
 
 @cache
 def read_hits(run: Run) -> Hits:
-    systems = [system for system in SAVED_SYSTEMS if run.has(f"{system}/top1_err0")]
+    scored = {
+        system: error
+        for system in (*SAVED_SYSTEMS, "mixture", "tolerant")
+        for error in reversed(TOLERANCES)
+        if run.has(f"{system}/top1_err{error}")
+    }
+    systems = list(scored)
     targets, passages, subsets = [], [], []
     passage_ids: dict[int, int] = {}
     numeral_ids: dict[str, int] = {}
@@ -69,8 +74,8 @@ def read_hits(run: Run) -> Hits:
         hits = np.logical_or.accumulate(inside, axis=-1)[..., [top - 1 for top in TOPS]]
         by_system = {system: hits[:, index] for index, system in enumerate(systems)}
         saved = Hits(targets, np.array(passages), by_system, _masks(subsets))
-    for system in systems:
-        _check(run, f"{system}/top1_err0", saved.of(system, 1, 0))
+    for system, error in scored.items():
+        _check(run, f"{system}/top1_err{error}", saved.of(system, 1, error))
     return saved
 
 
