@@ -117,6 +117,10 @@ class CndConfig:
     train: int = setting(80_000, "training statements, of which 10% validate", least=2)
     t1: int = setting(20_000, "test statements with numbers from 0 to 199,999", least=1)
     t2: int = setting(10_000, "test statements with numbers from 4,000,000 to 5,000,000", least=1)
+    hard: int = setting(0, "statements in each of the six hard test sets", least=0)
+    mix: str = setting(
+        "paper", "near adds near misses up to 199,999; rich has all kinds of numeral", choices=("paper", "near", "rich")
+    )
     trace_points: int = setting(20, "how often T1 and T2 are traced during training; 0 for never", least=0)
     trace_size: int = setting(1000, "statements of each test set in the trace", least=1)
 

@@ -1,15 +1,17 @@
 """The Comparing Numbers Dataset (Chen et al., section 3.1), generated from a seed."""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Container, Iterator, Set
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from numeracy.datamodules.base import DataModule
+from numeracy.datamodules.cnd_pairs import HARD, Pair, familiar, respelled, rich
 from numeracy.errors import UserError
 from numeracy.examples import Example
+from numeracy.numerals import canonical, value_of
 
 TEMPLATES = {"equal": "is equal to", "smaller": "is smaller than", "larger": "is larger than"}
 FAMILIAR, UNFAMILIAR = range(200_000), range(4_000_000, 5_000_001)
@@ -18,33 +20,77 @@ KINDS = [(template, index % 2 == 0) for index, template in enumerate([*TEMPLATES
 
 
 class ComparingNumbers(DataModule):
-    """The test split is T1 (numbers like training's) followed by T2 (a magnitude that training never shows)."""
+    """The test split is T1 (numbers like training's), T2 (a magnitude that training never shows), and any hard sets.
+
+    `mix` changes training and validation alone: `near` adds near misses within the paper's range, and `rich` has
+    every kind of numeral.
+    """
 
     tasks = ("cnd",)
 
-    def __init__(self, *args: Any, train: int = 80_000, t1: int = 20_000, t2: int = 10_000, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        *args: Any,
+        train: int = 80_000,
+        t1: int = 20_000,
+        t2: int = 10_000,
+        hard: int = 0,
+        mix: str = "paper",
+        **kwargs: Any,
+    ) -> None:
         super().__init__(*args, **kwargs)
         if self.path:
             raise UserError("CND is generated, and reads no file. Drop data.path, or choose another task.")
-        if 2 * (train + t1) > len(FAMILIAR) or 2 * t2 > len(UNFAMILIAR):
+        if 2 * ((train if mix == "paper" else 30_000) + t1) > len(FAMILIAR) or 2 * t2 > len(UNFAMILIAR):
             raise UserError(
-                "CND uses no number twice, so cnd.train + cnd.t1 is at most 100,000 and cnd.t2 at most 500,000."
+                "CND uses no number twice, so cnd.train + cnd.t1 is at most 100,000 and cnd.t2 at most 500,000. "
+                "With another cnd.mix, cnd.train is free and cnd.t1 at most 70,000."
             )
-        self.sizes = train, t1, t2
+        self.sizes, self.hard, self.mix = (train, t1, t2), hard, mix
 
     def read(self) -> dict[str, list[Example]]:
         train, t1, t2 = self.sizes
         val = max(train // 10, 1)
         generator = random.Random(self.seed)
-        familiar = generator.sample(FAMILIAR, len(FAMILIAR))
+        pool = generator.sample(FAMILIAR, len(FAMILIAR))
         unfamiliar = _distinct(UNFAMILIAR, generator)
         # Training draws from one end of the pool and T1 from the other, so neither depends on the other's size.
-        from_start, from_end = iter(familiar), reversed(familiar)
-        return {
-            "val": _statements(val, from_start, "val"),
-            "train": _statements(train - val, from_start, "train"),
-            "test": _statements(t1, from_end, "t1") + _statements(t2, unfamiliar, "t2"),
-        }
+        from_start, from_end = iter(pool), reversed(pool)
+        test = _statements(t1, from_end, "t1") + _statements(t2, unfamiliar, "t2")
+        in_t1 = {numeral for example in test[:t1] for numeral in _numerals(example)}
+        for name, draw in HARD.items():
+            test += self._drawn(self.hard, draw, name)
+        if self.mix == "paper":
+            held = _statements(val, from_start, "val")
+            return {"val": held, "train": _statements(train - val, from_start, "train"), "test": test}
+        # No pair of numbers is in two splits, whatever their order, spelling and template.
+        draw, barred = (rich, set()) if self.mix == "rich" else (familiar, in_t1)
+        held = self._drawn(val, draw, "val", set(map(_numerals, test)), barred)
+        trained = self._drawn(train - val, draw, "train", set(map(_numerals, test + held)), barred)
+        return {"val": held, "train": trained, "test": test}
+
+    def _drawn(
+        self,
+        count: int,
+        draw: Callable[[random.Random], Pair],
+        name: str,
+        taken: Container[frozenset[str]] = (),
+        barred: Set[str] = frozenset(),
+    ) -> list[Example]:
+        """Each set has its own stream of random numbers, so none depends on another's size."""
+        generator = random.Random(f"{self.seed} {name}")
+        examples: list[Example] = []
+        while len(examples) < count:
+            template, true = KINDS[len(examples) % len(KINDS)]
+            first, second = draw(generator)
+            if value_of(first) == value_of(second):
+                continue
+            if template == "equal" and true:
+                second = respelled(generator, first)
+            example = _statement(*generator.sample([first, second], 2), template, true, name)
+            if (numerals := _numerals(example)) not in taken and barred.isdisjoint(numerals):
+                examples.append(example)
+        return examples
 
     @cached_property
     def labels(self) -> list[str]:
@@ -56,7 +102,7 @@ class ComparingNumbers(DataModule):
         for test in ("t1", "t2") if name == "test" else ():
             subsets[test] = sets == test
             subsets |= {f"{test}/{template}": subsets[test] & subsets[template] for template in TEMPLATES}
-        return subsets
+        return subsets | {f"hard/{hard}": sets == hard for hard in HARD if self.hard and name == "test"}
 
 
 def _distinct(numbers: range, generator: random.Random) -> Iterator[int]:
@@ -73,8 +119,16 @@ def _statements(count: int, numbers: Iterator[int], name: str) -> list[Example]:
         template, true = KINDS[index % len(KINDS)]
         first = next(numbers)
         second = first if template == "equal" and true else next(numbers)
-        if template != "equal" and (first < second) != ((template == "smaller") == true):
-            first, second = second, first
-        text = f"{first} {TEMPLATES[template]} {second}."
-        examples.append(Example(text, "true" if true else "false", group=f"{name}/{template}"))
+        examples.append(_statement(str(first), str(second), template, true, name))
     return examples
+
+
+def _statement(first: str, second: str, template: str, true: bool, name: str) -> Example:
+    if template != "equal" and (value_of(first) < value_of(second)) != ((template == "smaller") == true):
+        first, second = second, first
+    return Example(f"{first} {TEMPLATES[template]} {second}.", "true" if true else "false", group=f"{name}/{template}")
+
+
+def _numerals(example: Example) -> frozenset[str]:
+    first, *_, second = example.text[:-1].split()
+    return frozenset(map(canonical, (first, second)))

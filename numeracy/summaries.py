@@ -55,7 +55,7 @@ def tables_of(task: str, split: str, metrics: Mapping[str, float], details: Mapp
         ]
     else:
         classes = _comparisons(scores) if "drop" in scores else _classes(split, scores)
-        tables = [classes, _folds(scores), _confusion(details["labels"], details["confusion"][split])]
+        tables = [classes, _hard(scores), _folds(scores), _confusion(details["labels"], details["confusion"][split])]
     return [table for table in (*tables, audit_table(metrics)) if table.rows]
 
 
@@ -135,6 +135,12 @@ def _comparisons(scores: Mapping[str, float]) -> Table:
     ]
     title = f"Micro-F1 on {scores['t1/count']:,} T1 and {scores['t2/count']:,} T2 statements"
     return Table("scores", title, ["template", "T1", "T2", "drop"], rows)
+
+
+def _hard(scores: Mapping[str, float]) -> Table:
+    names = [key.split("/")[1] for key in scores if key.startswith("hard/") and key.endswith("/f1_micro")]
+    rows = [[name, scores[f"hard/{name}/count"], scores[f"hard/{name}/f1_micro"]] for name in names]
+    return Table("hard", "The hard sets", ["set", "count", "micro-F1"], rows)
 
 
 def _classes(split: str, scores: Mapping[str, float]) -> Table:

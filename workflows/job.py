@@ -189,7 +189,7 @@ def make_data(config: Config, source: ModelSource | None, cluster: Cluster | Non
     own -= set(inspect.signature(DataModule.__init__).parameters)
     if unknown := sorted(set(data.options) - own):
         raise UserError(f"data={data.name} has no data.options.{unknown[0]}.{did_you_mean(unknown[0], own)}")
-    sizes = {name: getattr(config.cnd, name) for name in ("train", "t1", "t2") if config.task == "cnd" and name in own}
+    sizes = {name: value for name, value in vars(config.cnd).items() if config.task == "cnd" and name in own}
     notation, style = get_notation(config.notation), Style(**vars(config.numerals))
     if style != PAPERS and not (issubclass(module, Corpus) and config.task in module.tasks_with_passages):
         raise UserError(f"The numerals.* settings are for plain text, such as data=text. data={data.name} has none.")

@@ -86,7 +86,9 @@ class Forecaster:
             "fingerprint": retriever.datastore.fingerprint,
             "search": {"window": retriever.window, "approximate": retriever.approximate, "probes": retriever.probes},
             "mixture": asdict(self.mixture),
-            "layer": self.layer, "signs": self.signs, "without": self.without,
+            "layer": self.layer,
+            "signs": self.signs,
+            "without": self.without,
             **asdict(calibration),
         }
         with written_aside(folder) as aside:
