@@ -86,6 +86,10 @@ def _combinations(config: Config, command: str) -> Iterator[str]:
         yield "data.split_by=date cannot be cross-validated, as folds would train on the future. Set data.folds=0."
     if config.pretrain == "cnd" and (config.init_from or config.task == "cnd"):
         yield "pretrain=cnd goes with neither init_from nor task=cnd. Drop one of them."
+    if config.model.frozen and config.task == "mnp":
+        yield "model.frozen is for the classifiers. For task=mnp, write mnp.finetune_share=0."
+    if config.model.relations and not (config.model.frozen and config.task in ("qnli", "qqa")):
+        yield "model.relations needs model.frozen=true, and task=qnli or task=qqa."
     if config.knn.fusion_without and not config.knn.fusion:
         yield "knn.fusion_without needs knn.fusion=true."
     if config.knn.datastore and (command == "train" or config.task != "mnp"):

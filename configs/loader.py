@@ -38,6 +38,8 @@ FIXED_BY_TRAINING = (
     "trainer.max_",
     "model.name",
     "model.revision",
+    "model.frozen",
+    "model.relations",
     "mnp.oov",
     "mnp.finetune",
 )

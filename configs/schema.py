@@ -21,6 +21,8 @@ class ModelConfig:
     revision: str | None = setting(None, "a branch, tag or commit on the hub", results=False)
     trust_remote_code: bool = setting(False, "run code that comes with the model", results=False)
     dropout: float | None = setting(None, "replaces all of the model's dropout rates", least=0, most=0.9)
+    frozen: bool = setting(False, "leave the encoder as it is, and fit only a classifier's last layer")
+    relations: bool = setting(False, "also give that layer computed relations between the numerals (QNLI, QQA)")
     fast: bool = setting(True, "run BERT and RoBERTa without padding; false takes transformers' own path")
     gradient_checkpointing: bool = setting(False, "recompute activations to save memory", results=False)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from numeracy.datamodules.files import whole_rows
 from numeracy.errors import UserError
-from numeracy.examples import Example
+from numeracy.examples import Example, as_pair
 from numeracy.numerals import NUMERAL, magnitude
 from numeracy.readers import Column, Row
 
@@ -69,8 +69,7 @@ def question(path: Path, row: Row) -> Example:
             f"{path}, {row.place}: the answer '{cells['label']}' names "
             f"{'both options' if meant else 'neither option'}. Write Option 1 or Option 2."
         )
-    # The options are lettered, because a notation would rewrite numbers.
-    return Example(cells["question"].strip(), meant.pop(), "(a) {} (b) {}".format(*options), None, *_grouping(cells))
+    return Example(cells["question"].strip(), meant.pop(), as_pair(*options), None, *_grouping(cells))
 
 
 def read_quantities(path: Path, chosen: Mapping[str, str]) -> list[Example]:

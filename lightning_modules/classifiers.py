@@ -4,14 +4,19 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import pytorch_lightning as pl
 import torch.nn.functional as F
 from torch import Tensor
 
 from numeracy.datamodules.batching import Split
 from numeracy.datamodules.cnd import TEMPLATES
+from numeracy.encoder.plain import Encoder
 from numeracy.encoder.tokens import Batch
+from numeracy.encoder.weights import last_layer
 from numeracy.lightning_modules.base import TaskModule
 from numeracy.metrics.classes import class_scores
+
+VECTORS = "vectors"
 
 
 class Classifier(TaskModule):
@@ -72,3 +77,19 @@ class QNLI(Classifier):
 
 class QQA(Classifier):
     """Which of two options answers a question."""
+
+
+class HeadInputs(pl.LightningModule):
+    """Predicts what a classifier's last layer reads, so that a new one can be fitted without the encoder."""
+
+    def __init__(self, encoder: Encoder) -> None:
+        super().__init__()
+        self.encoder = encoder
+
+    def predict_step(self, batch: Batch, _index: int) -> dict[str, Tensor]:
+        read: dict[str, Tensor] = {}
+        layer = last_layer(self.encoder.model)[1]
+        if len(batch):
+            with layer.register_forward_pre_hook(lambda _, inputs: read.update({VECTORS: inputs[0].float()})):
+                self.encoder.classify(batch)
+        return read

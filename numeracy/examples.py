@@ -51,6 +51,16 @@ class Passage(NamedTuple):
     date: str = ""
 
 
+def as_pair(first: str, second: str) -> str:
+    """QQA's two options as one segment. They are lettered, because a notation would rewrite numbers."""
+    return f"(a) {first} (b) {second}"
+
+
+def options_of(pair: str) -> tuple[str, str]:
+    first, _, second = pair.removeprefix("(a) ").partition(" (b) ")
+    return first, second
+
+
 def plain(text: str) -> str:
     """Equal for texts that differ only in case and spacing."""
     return "".join(text.casefold().split())

@@ -49,7 +49,7 @@ def fit(stage: Stage) -> None:
     def save_best() -> None:
         module.load_state_dict(best.load()["state_dict"])
         loaded.has_lm_head |= job.config.task == "mnp"
-        loaded.save(folder.model, _card(job), text_hashes(job.data.training().examples))
+        loaded.save(folder.model, card_of(job), text_hashes(job.data.training().examples))
         for path in [folder.checkpoints] if stage.fold_of else points.all():
             remove(path)
 
@@ -68,12 +68,14 @@ def keep_pretrained(stage: Stage) -> None:
             loaded = load_masked_lm(job.source)
         else:
             loaded = load_classifier(job.source, job.data.labels, new_head=False)
-        loaded.save(stage.folder.model, _card(job), np.empty(0, np.uint64))
+        loaded.save(
+            stage.folder.model, card_of(job), np.empty(0, np.uint64), job.source.relations if job.data.labels else None
+        )
 
     distributed.on_first(save)
 
 
-def _card(job: Job) -> Card:
+def card_of(job: Job) -> Card:
     config = job.config
     trained_on = job.trained_on + ([f"{config.task}:{config.data.name}"] if job.trains else [])
     return Card(config.task, config.notation, job.data.max_length, job.data.labels, trained_on, asdict(job.data.style))

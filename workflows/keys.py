@@ -123,7 +123,7 @@ class Encoding:
             remove(log.folder)
 
         def is_cached() -> bool:
-            return all(_has_rows(folder / f"{name}.npy", len(split)) for name in widths)
+            return all(has_rows(folder / f"{name}.npy", len(split)) for name in widths)
 
         def encode() -> None:
             module = KeyEncoder(self.encoder, recipe.layer, recipe.windows, self.vocabulary if with_lm else None)
@@ -149,7 +149,7 @@ def once(folder: Path, is_done: Callable[[], bool], work: Callable[[], None]) ->
             work()
 
 
-def _has_rows(path: Path, count: int) -> bool:
+def has_rows(path: Path, count: int) -> bool:
     try:
         return len(np.load(path, mmap_mode="r")) == count
     except (OSError, ValueError, EOFError):

@@ -8,7 +8,7 @@ from numeracy.workflows.receipts import SWEEP_AGENT
 
 # The CN-model takes the model, notation and machine from the run that needs it, and trains as `task=cnd` would.
 SHARED = ("notation", "runs_root", "data.max_tokens", "model.", "cnd.", "wandb.", "trainer.")
-NOT_SHARED = ("trainer.max_", "model.dropout", "wandb.group")
+NOT_SHARED = ("trainer.max_", "model.dropout", "model.frozen", "model.relations", "wandb.group")
 
 
 def pretraining_settings(request: Request) -> dict[str, str]:

@@ -13,6 +13,7 @@ from numeracy.terminal import is_first_process, muted, note
 from numeracy.workflows import folds, guards
 from numeracy.workflows.classify import score_classifier
 from numeracy.workflows.fit import fit, keep_pretrained
+from numeracy.workflows.frozen import fit_frozen
 from numeracy.workflows.job import Job, prepare
 from numeracy.workflows.knnlm import score_knnlm
 from numeracy.workflows.launch import find_cluster, relaunch
@@ -96,7 +97,7 @@ def _train_and_score(stage: Stage) -> Outcome:
     job = stage.job
     facts = facts_of(stage) | {"audit/seen_by_model": guards.seen_in_training(job)}
     if not job.scored_run and not distributed.on_first(stage.folder.model.exists):
-        (fit if job.trains else keep_pretrained)(stage)
+        (keep_pretrained if not job.trains else fit_frozen if job.config.model.frozen else fit)(stage)
     outcome = (score_knnlm if job.config.task == "mnp" else score_classifier)(stage)
     return replace(outcome, metrics=outcome.metrics | facts)
 

@@ -12,6 +12,7 @@ from transformers.utils import cached_file
 
 from numeracy.errors import UserError
 from numeracy.files import fingerprint, fingerprint_file, read_versioned, write_json
+from numeracy.relations import Relations
 
 CARD, SEEN, CARD_FORMAT = "numeracy.json", "seen.npy", 1
 WEIGHTS = (
@@ -39,6 +40,7 @@ class Card:
     labels: list[str] = field(default_factory=list)
     trained_on: list[str] = field(default_factory=list)  # "task:data" for each training, oldest first
     style: dict[str, Any] = field(default_factory=dict)  # how its data wrote numerals
+    relations: bool = False  # whether its scores need those of relations.json added
     lm_head: bool = False
     backbone: str = ""  # the fingerprint of the encoder's tensors...
     files: str = ""  # ...which holds while the files have this one
@@ -121,6 +123,10 @@ class ModelSource:
     def notation(self) -> str | None:
         """The notation that the model was trained in, where that is known."""
         return self.card.notation if self.card else RELEASED_NOTATIONS.get(self.name.lower())
+
+    @cached_property
+    def relations(self) -> Relations | None:
+        return Relations.load(Path(self.name)) if self.card and self.card.relations else None
 
     @property
     def seen(self) -> np.ndarray:

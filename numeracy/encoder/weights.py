@@ -8,13 +8,14 @@ import numpy as np
 import torch
 import transformers
 import xxhash
-from torch import Tensor
+from torch import Tensor, nn
 
 from numeracy.encoder.packed import PackedEncoder, can_pack
 from numeracy.encoder.plain import Encoder
 from numeracy.encoder.source import SEEN, Card, ModelSource
 from numeracy.errors import UserError
 from numeracy.files import written_aside
+from numeracy.relations import Relations
 
 
 @dataclass
@@ -26,7 +27,7 @@ class Loaded:
     has_lm_head: bool  # a trained one, in the model or in `carried`
     carried: dict[str, Tensor] = field(default_factory=dict)
 
-    def save(self, folder: Path, card: Card, seen: np.ndarray) -> None:
+    def save(self, folder: Path, card: Card, seen: np.ndarray, relations: Relations | None = None) -> None:
         model = self.encoder.model
         if not self.has_lm_head and not card.labels:
             model = model.base_model  # a random head must not pass for a trained one
@@ -36,6 +37,9 @@ class Loaded:
             self.source.tokenizer.save_pretrained(aside)
             np.save(aside / SEEN, np.union1d(self.source.seen, seen))
             files = ModelSource(aside, **self.source.options).fingerprint
+            if relations:
+                relations.save(aside)
+            card = replace(card, relations=bool(relations))
             replace(card, lm_head=self.has_lm_head, backbone=_hash_backbone(model), files=files).save(aside)
 
 
@@ -53,8 +57,7 @@ def load_classifier(
     dropout: float | None = None,
 ) -> Loaded:
     """The model with a classifier for `labels`. Its LM head is carried along, out of training's reach."""
-    names = {"id2label": dict(enumerate(labels)), "label2id": {label: i for i, label in enumerate(labels)}}
-    model, missing = _load(source, transformers.AutoModelForSequenceClassification, dropout, **names)
+    model, missing = _load(source, transformers.AutoModelForSequenceClassification, dropout, **_label_names(labels))
     if not new_head:
         if missing:
             raise UserError(f"The model '{source.name}' has no trained classifier to score with. Train one first.")
@@ -69,6 +72,36 @@ def load_classifier(
             elif name.endswith("bias"):
                 torch.nn.init.zeros_(parameter)
     return Loaded(_encoder(model, fast), source, bool(carried), carried)
+
+
+def load_frozen(source: ModelSource, fast: bool = True) -> tuple[Loaded, bool]:
+    """The model as the classifier that it is, and whether that is trained. What it lacks is the same on every load."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        model, missing = _load(source, transformers.AutoModelForSequenceClassification, None)
+    carried = _lm_head(source) if missing else {}
+    return Loaded(_encoder(model, fast), source, bool(carried), carried), not missing
+
+
+def last_layer(model: Any) -> tuple[str, nn.Linear]:
+    """The layer that gives a classifier's logits, with its name."""
+    return [
+        (name, module)
+        for name, module in model.named_modules()
+        if isinstance(module, nn.Linear) and not _in_backbone(model, name) and module.out_features == model.num_labels
+    ][-1]
+
+
+def replace_last_layer(model: Any, labels: list[str], weight: Tensor, bias: Tensor) -> None:
+    layer = nn.Linear(weight.shape[1], len(labels))
+    layer.load_state_dict({"weight": weight, "bias": bias})
+    model.set_submodule(last_layer(model)[0], layer)
+    model.num_labels = len(labels)
+    model.config.update(_label_names(labels))
+
+
+def _label_names(labels: list[str]) -> dict[str, dict]:
+    return {"id2label": dict(enumerate(labels)), "label2id": {label: i for i, label in enumerate(labels)}}
 
 
 def backbone_fingerprint(source: ModelSource) -> str:
