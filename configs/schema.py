@@ -22,6 +22,7 @@ class ModelConfig:
     trust_remote_code: bool = setting(False, "run code that comes with the model", results=False)
     dropout: float | None = setting(None, "replaces all of the model's dropout rates", least=0, most=0.9)
     frozen: bool = setting(False, "leave the encoder as it is, and fit only a classifier's last layer")
+    freeze_embeddings: bool = setting(False, "do not train the token embeddings")
     relations: bool = setting(False, "also give that layer computed relations between the numerals (QNLI, QQA)")
     fast: bool = setting(True, "run BERT and RoBERTa without padding; false takes transformers' own path")
     gradient_checkpointing: bool = setting(False, "recompute activations to save memory", results=False)
@@ -194,7 +195,7 @@ class LauncherConfig:
 @dataclass
 class Config:
     task: str = setting("", "what to train or score")
-    notation: str = setting("original", "original, digit, scientific, or the import path of your own", results=False)
+    notation: str = setting("original", "original, digit, scientific, columns, or an import path", results=False)
     seed: int = setting(0, "affects training alone: new weights, order and dropout", least=0, most=2**32 - 1)
     init_from: str | None = setting(None, "start from this run's model, in its notation", results=False)
     pretrain: str = setting(

@@ -4,10 +4,12 @@ import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterable
 from decimal import MAX_EMAX, MIN_EMIN, ROUND_HALF_EVEN, Context
+from itertools import product
 
 from numeracy.errors import UserError, did_you_mean
 from numeracy.numerals import NUMERAL, Numeral
 from numeracy.plugins import import_object, is_import_path
+from numeracy.styles import Style
 
 
 class Notation:
@@ -17,6 +19,10 @@ class Notation:
 
     def rewrite(self, numeral: Numeral) -> str:
         raise NotImplementedError
+
+    def traits(self, token: str) -> dict[str, float]:
+        """What a new token's embedding starts as: each name is a fixed direction, and these are its lengths."""
+        return {}
 
     def __call__(self, text: str) -> str:
         return NUMERAL.sub(lambda match: self._checked(Numeral(match.start(), match.end(), match[0])), text)
@@ -78,6 +84,55 @@ class Scientific(Notation):
         return f"{digits[0]}.{digits[1:]}E{rounded.adjusted() if rounded else 0:+03d}"
 
 
+class Columns(Notation):
+    """One token for each place: `4.5` becomes `[0:4][-1:5]`.
+
+    A numeral that follows another is set under it, as in a written sum: after `4.5`, `12` becomes
+    `[++][1:01][0:42][-1:50]`. The first token has both signs. Nothing says which digit is larger.
+    Around a mask every numeral stands alone, or the next one would show the masked digits.
+    """
+
+    PLACES, DIGITS = range(-6, 16), "0123456789"
+    tokens = (
+        *(f"[{above}{own}]" for above, own in product("+-", "+-")),
+        *(f"[{place}:{above}{own}]" for place, above, own in product(PLACES, ["", *DIGITS], DIGITS)),
+    )
+    _SIGNED = Style(signs=True)
+
+    def _by_place(self, written: str) -> dict[int, str]:
+        """Empty for a numeral with a place that has no token. That stays as it is."""
+        whole, _, fraction = written.lstrip("-").replace(",", "").partition(".")
+        if len(whole) > self.PLACES.stop or -len(fraction) < self.PLACES.start:
+            return {}
+        return {len(whole) - 1 - index: digit for index, digit in enumerate(whole + fraction)}
+
+    def rewrite(self, numeral: Numeral) -> str:
+        return "".join(f"[{place}:{digit}]" for place, digit in self._by_place(numeral.text).items()) or numeral.text
+
+    def __call__(self, text: str) -> str:
+        parts, done, above, above_sign = [], 0, dict[int, str](), "+"
+        for start, end, written, standard in self._SIGNED.find(text):
+            own, sign = self._by_place(standard), "-" if standard[0] == "-" else "+"
+            if above and own:
+                places = sorted({*above, *own}, reverse=True)
+                columns = "".join(f"[{place}:{above.get(place, 0)}{own.get(place, 0)}]" for place in places)
+                parts += [text[done:start], f"[{above_sign}{sign}]{columns}"]
+            else:
+                parts += [text[done:start], super().__call__(written)]
+            done, above, above_sign = end, own, sign
+        return "".join([*parts, text[done:]])
+
+    def traits(self, token: str) -> dict[str, float]:
+        """Place and digits are directions that all tokens share, so a place that training never shows has them too."""
+        place, _, digits = token[1:-1].partition(":")
+        if not digits:
+            return {token: 1.5}
+        traits = {f"{len(digits)} rows": 1.0, "place": (int(place) - 4) / 5}
+        for row, digit in enumerate(digits):
+            traits |= {f"row {row}": (int(digit) - 4.5) / 3, f"row {row} is {digit}": 0.5}
+        return traits
+
+
 class _Function(Notation):
     def __init__(self, function: Callable[[Numeral], str]) -> None:
         self.function = function
@@ -87,7 +142,12 @@ class _Function(Notation):
         return self.function(numeral)
 
 
-NOTATIONS: dict[str, Notation] = {"original": Original(), "digit": Digit(), "scientific": Scientific()}
+NOTATIONS: dict[str, Notation] = {
+    "original": Original(),
+    "digit": Digit(),
+    "scientific": Scientific(),
+    "columns": Columns(),
+}
 
 
 def get_notation(notation: str | Notation) -> Notation:

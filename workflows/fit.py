@@ -93,6 +93,8 @@ def _fresh_module(job: Job) -> tuple[Loaded, TaskModule]:
     else:
         loaded = load_classifier(job.source, job.data.labels, True, config.model.fast, config.model.dropout)
         module = CLASSIFIERS[config.task](loaded.encoder, optimisation, config.seed)
+    if config.model.freeze_embeddings:
+        loaded.encoder.model.get_input_embeddings().requires_grad_(False)
     if config.model.gradient_checkpointing:
         try:
             loaded.encoder.checkpoint_gradients()

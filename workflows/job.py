@@ -90,6 +90,7 @@ class Job:
                 "trainer.max_",
                 "data.batch_size",
                 "model.dropout",
+                "model.freeze_embeddings",
                 "mnp.oov",
                 "mnp.finetune",
                 "cnd.trace",
@@ -105,6 +106,8 @@ class Job:
             "model's weights": self.source.fingerprint,
         }
         contents |= {f"corpus {name}": corpus.fingerprint("train") for name, corpus in self.corpora.items()}
+        if self.source.traits:
+            contents["notation's traits"] = fingerprint(self.source.traits)
         if config.knn.datastore:
             contents["datastore"] = Datastore(config.knn.datastore, verify=False).fingerprint
         command = {"command": "train" if self.trains else "evaluate"}
@@ -218,6 +221,7 @@ def make_data(config: Config, source: ModelSource | None, cluster: Cluster | Non
             min(data.max_length, source.max_length),
         )
         source.tokenizer.add_tokens(list(notation.tokens))
+        source.traits = {token: traits for token in notation.tokens if (traits := notation.traits(token))}
         if config.task in ("mnp", "qp"):
             Tokeniser(source.tokenizer, notation, datamodule.max_length).require_mask()
     return datamodule

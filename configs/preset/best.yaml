@@ -1,5 +1,12 @@
 # What did best on validation data, within what two CPU cores can train. docs/best.md has the ablations.
 tasks:
+  cnd:
+    defaults: {model: tiny}
+    notation: columns
+    model: {dropout: 0, freeze_embeddings: true}
+    optim: {lr: 4.0e-4}
+    trainer: {max_epochs: 1}
+    cnd: {mix: rich, train: 120000, hard: 2000, trace_points: 0}
   mnp:
     defaults: {model: roberta}
     mnp: {finetune_share: 0}

@@ -55,6 +55,7 @@ class ModelSource:
     def __init__(self, name: str | Path, revision: str | None = None, trust_remote_code: bool = False) -> None:
         self.name = str(name)
         self.options: dict[str, Any] = {"revision": revision, "trust_remote_code": trust_remote_code}
+        self.traits: dict[str, dict[str, float]] = {}  # of the tokens that a notation adds
 
     def load(self, loader: Any, **options: Any) -> Any:
         """`loader.from_pretrained`, with a short message when the model is not there or not whole."""

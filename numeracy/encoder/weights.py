@@ -150,7 +150,7 @@ def _load(source: ModelSource, auto: Any, dropout: float | None, **settings: Any
             f"{broken[0]}, are missing or have another shape. Download or save the model again."
         )
     if len(source.tokenizer) > model.get_input_embeddings().num_embeddings:
-        _grow_vocabulary(model, len(source.tokenizer))
+        _grow_vocabulary(model, source)
     return model, {name for name in unfilled if not _in_backbone(model, name)}
 
 
@@ -158,11 +158,17 @@ def _dropout_rates(config: Any) -> dict[str, float]:
     return {name: value for name, value in vars(config).items() if "dropout" in name and isinstance(value, float)}
 
 
-def _grow_vocabulary(model: Any, size: int) -> None:
-    """New tokens start near the mean embedding, the same way on every load."""
-    table = model.get_input_embeddings().weight.detach()
-    noise = torch.randn(size - len(table), table.shape[1], generator=torch.Generator().manual_seed(0))
-    rows = table.mean(dim=0) + noise * table.std(dim=0)
+def _grow_vocabulary(model: Any, source: ModelSource) -> None:
+    """New tokens start from their traits, or else near the mean embedding, the same way on every load."""
+    table, size = model.get_input_embeddings().weight.detach(), len(source.tokenizer)
+    generator = torch.Generator().manual_seed(0)
+    rows = table.mean(dim=0) + torch.randn(size - len(table), table.shape[1], generator=generator) * table.std(dim=0)
+    if names := sorted({name for traits in source.traits.values() for name in traits}):
+        directions = nn.init.orthogonal_(torch.empty(len(names), table.shape[1]), generator=generator)
+        directions *= table.norm(dim=1).mean() / 2
+        for token, traits in source.traits.items():
+            if (row := source.tokenizer.convert_tokens_to_ids(token) - len(table)) >= 0:
+                rows[row] = torch.tensor([float(traits.get(name, 0)) for name in names]) @ directions
     model.resize_token_embeddings(size, mean_resizing=False)
     with torch.no_grad():
         model.get_input_embeddings().weight[len(table) :] = rows
