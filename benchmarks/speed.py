@@ -18,7 +18,7 @@ from benchmarks.baselines import stock, tuned
 from benchmarks.ours import ours
 from benchmarks.workloads import CASES, Workload, make_workload
 from numeracy import hardware
-from numeracy.workflows.trainers import quieten
+from numeracy.workflows.quiet import quieten
 
 CONTESTANTS = {"stock": stock, "tuned": tuned, "ours": ours}
 

@@ -32,14 +32,6 @@ class Split:
     def by_length(self, rows: np.ndarray) -> np.ndarray:
         return rows[np.argsort(-self.tokens.lengths[rows], kind="stable")]
 
-    def cut(self, rows: np.ndarray, max_tokens: int) -> list[np.ndarray]:
-        """Cut rows, longest first, into runs that have at most `max_tokens` once padded."""
-        runs, start = [], 0
-        while start < len(rows):
-            runs.append(rows[start : start + max(max_tokens // int(self.tokens.lengths[rows[start]]), 1)])
-            start += len(runs[-1])
-        return runs
-
 
 def my_share(batches: list[np.ndarray]) -> list[np.ndarray]:
     """This process's batches. It gets an empty one rather than none, or Lightning would skip its hooks."""
@@ -58,7 +50,7 @@ class ScoringBatches:
     @cached_property
     def _batches(self) -> list[np.ndarray]:
         rows = np.arange(len(self.split)) if self.rows is None else self.rows
-        mine = my_share(self.split.cut(self.split.by_length(rows), self.max_tokens))
+        mine = my_share(self.split.tokens.runs(self.split.by_length(rows), self.max_tokens))
         return [rows for rows in mine if self.done is None or not self.done[rows].all()] or [mine[0][:0]]
 
     def skipping(self, done: np.ndarray) -> "ScoringBatches":
@@ -106,5 +98,5 @@ class TrainingSteps:
         for start in range(first * self.batch_size, len(order), self.batch_size):
             rows = self.split.by_length(order[start : start + self.batch_size])
             mine = rows[distributed.rank() :: distributed.world_size()]
-            runs = self.split.cut(mine if len(mine) else rows[-1:], self.max_tokens)
+            runs = self.split.tokens.runs(mine if len(mine) else rows[-1:], self.max_tokens)
             yield Step([self.split.batch(run) for run in runs], rows, idle=not len(mine))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from numeracy.datamodules.files import whole_rows
 from numeracy.errors import UserError
-from numeracy.examples import Example, as_pair
+from numeracy.examples import PLACEHOLDER, Example, as_pair
 from numeracy.numerals import NUMERAL, magnitude
 from numeracy.readers import Column, Row
 
@@ -36,7 +36,6 @@ QUANTITIES = {
     **GROUPING,
 }
 OPTIONS = ["option 1", "option 2"]
-_PLACEHOLDER = re.compile(r"\[(?:num|mask|masked)\]", re.IGNORECASE)
 
 
 def tidy(label: str) -> str:
@@ -101,7 +100,7 @@ def _marked(cells: Mapping[str, str]) -> tuple[str, tuple[int, int]]:
             if NUMERAL.fullmatch(found.strip("+-.,")) and not cuts_digits and _same_number(number, found):
                 return candidate, (start, end)
     shown = cells["masked"] or text
-    marks = list(_PLACEHOLDER.finditer(shown))
+    marks = list(PLACEHOLDER.finditer(shown))
     if len(marks) != 1:
         raise ValueError(
             f"its offset and length mark no numeral, and it has {len(marks)} [Num] placeholders, not one. "

@@ -118,7 +118,7 @@ class KnnLM(pl.LightningModule):
     def predictions(self, shown: int = 5) -> Iterator[dict[str, Any]]:
         """A line of `predictions.jsonl` for each query, with its `shown` nearest passages."""
         distances, ids = self.queries.neighbours[KNN]
-        shown = min(shown, self.mixture.k)
+        shown, datastore = min(shown, self.mixture.k), self.retrievers[KNN].datastore
         for row, example in enumerate(self.queries.examples):
             nearest = zip(ids[row, :shown].tolist(), distances[row, :shown].tolist(), strict=True)
             yield {
@@ -126,10 +126,7 @@ class KnnLM(pl.LightningModule):
                 "target": example.numeral,
                 **{system: self.candidates.written(ranked[row]) for system, ranked in self.ranked.items()},
                 "subsets": [name for name, inside in self.queries.subsets.items() if inside[row]],
-                "neighbours": [self._explain(key, distance) for key, distance in nearest if key >= 0],
+                "neighbours": [
+                    datastore.neighbour(key, distance, NEIGHBOUR_REACH) for key, distance in nearest if key >= 0
+                ],
             }
-
-    def _explain(self, key: int, distance: float) -> dict[str, Any]:
-        example = self.retrievers[KNN].datastore.example(key)
-        marked = example.masked(f"[[{example.numeral}]]", NEIGHBOUR_REACH)
-        return {"numeral": example.numeral, "text": marked, "distance": round(distance, 4)}

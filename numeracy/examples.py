@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import xxhash
 
+PLACEHOLDER = re.compile(r"\[(?:num|mask|masked)\]", re.IGNORECASE)
 _ALL_BUT_LETTERS = re.compile(r"[\W\d_]+")
 _ORDINAL_SUFFIX = re.compile(r"(?:st|nd|rd|th)\b", re.IGNORECASE)
 

@@ -116,7 +116,7 @@ class Columns(Notation):
             if above and own:
                 places = sorted({*above, *own}, reverse=True)
                 columns = "".join(f"[{place}:{above.get(place, 0)}{own.get(place, 0)}]" for place in places)
-                parts += [text[done:start], f"[{above_sign}{sign}]{columns}"]
+                parts += [text[done:start], written.strip("-−–0123456789.,"), f"[{above_sign}{sign}]{columns}"]
             else:
                 parts += [text[done:start], super().__call__(written)]
             done, above, above_sign = end, own, sign

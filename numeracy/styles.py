@@ -111,13 +111,18 @@ class Style:
         """`text` with its numerals in their standard form, and the span there of each one that `find` gives."""
         if self == PAPERS:
             return text, [match.span() for match in NUMERAL.finditer(text)]
-        parts, spans, done, length = [], [], 0, 0
-        for start, end, written, standard in self.find(text):
+        return self.rewrite(text, self.find(text), 0, len(text))
+
+    @staticmethod
+    def rewrite(text: str, numerals: list[Written], first: int, last: int) -> tuple[str, list[tuple[int, int]]]:
+        """`standardise` for `text[first:last]`, whose numerals were found in the whole text."""
+        parts, spans, done, length = [], [], first, 0
+        for start, end, written, standard in numerals:
             before = text[done:start] + "".join(sign for sign in CURRENCIES if sign in written)  # -$5 becomes $-5
             spans.append((length + len(before), length + len(before) + len(standard)))
             parts += [before, standard]
             done, length = end, spans[-1][1]
-        return "".join([*parts, text[done:]]), spans
+        return "".join([*parts, text[done:last]]), spans
 
 
 PAPERS = Style()

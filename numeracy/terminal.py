@@ -22,6 +22,11 @@ def printable(text: str) -> str:
     return _CONTROL.sub("\ufffd", text)
 
 
+def one_line(text: str) -> str:
+    """`printable`, and unable to pass for several lines of output."""
+    return printable(re.sub(r"[\t\n\r\u2028\u2029]", " ", text))
+
+
 def is_first_process() -> bool:
     return os.environ.get("RANK", "0") == "0"
 

@@ -14,6 +14,8 @@ from numeracy.interruption import Interrupted, listening
 COMMANDS = {
     "train": "train a model, then score it",
     "evaluate": "score a finished run again, or a pretrained model as it is",
+    "predict": "answer for a sentence, a file or standard input with a finished run",
+    "check": "list the numerals of a document that look wrong",
     "benchmark": "run all the columns of Quantitative 101, and print the paper's row",
     "data": "list the datasets, or describe one",
     "datastore": "build a datastore, add a corpus to one, or inspect one",
@@ -29,7 +31,7 @@ MEMORY_ADVICE = (
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Returns the exit code: 0, 1 for a failure, 2 for a user's mistake, or 128 plus a signal's number."""
+    """Returns the exit code: 0, 1 for a failure or a finding, 2 for a user's mistake, or 128 plus a signal's number."""
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="replace")  # an ASCII locale must not cost the results
     try:

@@ -18,9 +18,10 @@ from numeracy.terminal import is_first_process, muted, note, printable, results
 from numeracy.workflows.job import prepare
 from numeracy.workflows.keys import Encoding, content_of
 from numeracy.workflows.launch import find_cluster, relaunch
+from numeracy.workflows.quiet import quieten
 from numeracy.workflows.receipts import RELAUNCHED
 from numeracy.workflows.tables import print_table
-from numeracy.workflows.trainers import Trainers, quieten
+from numeracy.workflows.trainers import Trainers
 
 
 def settings_of(folder: Path, given: Mapping[str, str]) -> dict[str, str]:

@@ -9,7 +9,7 @@ from numeracy.examples import Example
 from numeracy.metrics.numerals import vocabulary_subsets
 from numeracy.summaries import Table, audit_table
 from numeracy.workflows.job import make_data, open_model
-from numeracy.workflows.trainers import quieten
+from numeracy.workflows.quiet import quieten
 
 
 def describe(config: Config) -> list[Table]:

@@ -20,11 +20,12 @@ from numeracy.workflows.launch import find_cluster, relaunch
 from numeracy.workflows.outcome import Outcome, Stage, facts_of
 from numeracy.workflows.pretrain import pretraining_settings
 from numeracy.workflows.provenance import record_of
+from numeracy.workflows.quiet import quieten
 from numeracy.workflows.receipts import ONE_JOB, RELAUNCHED, leave_receipt
 from numeracy.workflows.requeue import is_requeued_job_of
 from numeracy.workflows.tables import show
 from numeracy.workflows.tracking import tracking
-from numeracy.workflows.trainers import Trainers, quieten
+from numeracy.workflows.trainers import Trainers
 
 
 def execute(request: Request, command: str, display: bool = True) -> RunFolder:

@@ -1,33 +1,16 @@
-"""Lightning Trainers for a run's stages, and a quiet terminal."""
+"""Lightning Trainers for a run's stages."""
 
-import logging
-import os
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import pytorch_lightning as pl
-import transformers
-from huggingface_hub.utils import enable_progress_bars
 from pytorch_lightning.plugins.environments import LightningEnvironment, TorchElasticEnvironment
 from pytorch_lightning.strategies import DDPStrategy
 
 from numeracy.callbacks.checkpoints import AtomicCheckpointIO, OwnSignals
 from numeracy.hardware import tune_cpu_memory
-from numeracy.terminal import notes
 from numeracy.workflows.launch import Cluster
-
-
-def quieten() -> None:
-    """Hide the libraries' advice on choices that this project makes on purpose."""
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    if notes.is_terminal and "HF_HUB_DISABLE_PROGRESS_BARS" not in os.environ:
-        enable_progress_bars()  # those of downloads, which the line above also hides
-    for name in ("pytorch_lightning", "lightning_fabric", "huggingface_hub", "faiss"):
-        logging.getLogger(name).setLevel(logging.ERROR)
-    warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
 
 
 @dataclass

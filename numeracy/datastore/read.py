@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -101,3 +102,9 @@ class Datastore:
             int(segment.end[row]),
         )
         return Example(text, text[start:end], span=(start, end))
+
+    def neighbour(self, key: int, distance: float, reach: int) -> dict[str, Any]:
+        """A key as evidence, with `reach` characters on each side of its numeral."""
+        example = self.example(key)
+        marked = example.masked(f"[[{example.numeral}]]", reach)
+        return {"numeral": example.numeral, "text": marked, "distance": round(distance, 4)}

@@ -71,6 +71,14 @@ class Tokens:
             digest.update(array.tobytes())
         return digest.hexdigest()
 
+    def runs(self, rows: np.ndarray, max_tokens: int) -> list[np.ndarray]:
+        """Cut rows, longest first, into runs that have at most `max_tokens` once padded."""
+        runs, start = [], 0
+        while start < len(rows):
+            runs.append(rows[start : start + max(max_tokens // int(self.lengths[rows[start]]), 1)])
+            start += len(runs[-1])
+        return runs
+
     def batch(self, rows: np.ndarray, targets: np.ndarray | None = None, at_mask: bool = True) -> Batch:
         """`targets` has one entry for each of the N examples."""
         rows = rows[np.argsort(-self.lengths[rows], kind="stable")]

@@ -14,7 +14,7 @@ def main(arguments: list[str]) -> None:
     configs = [task.request.config for task in plan("train", given, lists=True)[-1]]
     from numeracy.encoder.source import ModelSource
     from numeracy.workflows.job import make_data, open_model, other_corpora
-    from numeracy.workflows.trainers import quieten
+    from numeracy.workflows.quiet import quieten
 
     quieten()
     for source in {

@@ -6,13 +6,12 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import jinja2
-
 from numeracy.errors import UserError
 from numeracy.files import write_text
 from numeracy.numerals import value_of
 from numeracy.summaries import SYSTEMS
 from numeracy.terminal import printable
+from numeracy.workflows import templates
 from numeracy.workflows.report import plots
 from numeracy.workflows.report.document import LEGEND, Curves, Report, Score, Table, lines_of
 from numeracy.workflows.report.loading import Run
@@ -24,14 +23,7 @@ GUESSES = 5
 
 
 def write(report: Report, path: Path) -> None:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        undefined=jinja2.StrictUndefined,
-        finalize=lambda value: printable(value) if type(value) is str else value,
-    )
+    environment = templates.environment(Path(__file__).parent)
     environment.filters |= {"lines": lines_of, "picture": _picture}
     environment.tests |= {
         "table": lambda part: isinstance(part, Table),

@@ -1,0 +1,72 @@
+import json
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from numeracy.errors import UserError
+from numeracy.styles import Style
+from numeracy.terminal import one_line, progress
+from numeracy.workflows.using import SHARED_USAGE, STDIN, Arguments
+
+USAGE = f"""Usage: numeracy predict run=RUN [TEXT... | FILE | -] [key=value ...]
+
+Answers with a finished run's model. Without a text or a file, it reads standard input.
+
+  numeracy predict run=RUN "A [MASK]-magnitude earthquake hits Taiwan"     mnp and qp
+  numeracy predict run=RUN "9.11 is larger than 9.9."                      cnd
+  numeracy predict run=RUN PREMISE HYPOTHESIS                              qnli
+  numeracy predict run=RUN QUESTION OPTION1 OPTION2                        qqa
+
+A FILE has one text a line, or is a table with the columns that training would read.
+
+  format=NAME         text or jsonl
+  coverage=0.8        how often an MNP interval should hold the numeral
+{SHARED_USAGE}
+"""
+MAGNITUDES = ["below 1", *(f"{10**n:,} to under {10 ** (n + 1):,}" for n in range(6)), "1,000,000 or more"]
+
+
+def main(arguments: list[str]) -> None:
+    given = Arguments.parse(arguments, {"coverage": 0.8}, ("text", "jsonl"))
+    coverage, predictor, (first, *others) = given.share("coverage"), given.predictor(), given.rest or [STDIN]
+    if not others and (first == STDIN or os.path.exists(first) or re.fullmatch(r"[\w./~-]+\.[a-z]{2,7}", first)):
+        with given.reading(first) as path:
+            inputs = list(_rows(path, predictor.task, predictor.style))
+    else:
+        inputs = [given.rest]
+    answers = predictor.predict_all(inputs, coverage=coverage)
+
+    def lines() -> Iterator[str]:
+        with progress("Predicting", len(inputs), shown=bool(given.settings["out"])) as advance:
+            for answer in answers:
+                yield json.dumps(answer) if given.settings["format"] == "jsonl" else _described(answer, predictor.task)
+                advance()
+
+    given.write(lines())
+
+
+def _rows(path: Path, task: str, style: Style) -> Iterator[list[str]]:
+    from numeracy.datamodules.columns import NLI, QUESTIONS, TEXT
+    from numeracy.predicting.inputs import PARTS, example_of
+    from numeracy.readers import Column, read_rows
+
+    known = NLI | QUESTIONS | {"text": Column(("masked", *TEXT.names))}
+    for place, cells in read_rows(path, {role: known[role] for role in PARTS[task]}):
+        parts = [cells[role] for role in PARTS[task]]
+        try:
+            example_of(task, parts, style)
+        except UserError as error:
+            raise UserError(f"{path}, {place}: {error}") from None
+        yield parts
+
+
+def _described(answer: dict[str, Any], task: str) -> str:
+    names = {str(size): f"{size} ({name})" for size, name in enumerate(MAGNITUDES)} if task == "qp" else {}
+    lines = [answer["text"]]
+    lines += [f"{chance:8.1%}  {names.get(name, name)}" for name, chance in answer["probabilities"].items()]
+    if task == "mnp":
+        lines += ["{:.0%} interval: {} to {}".format(answer["coverage"], *answer["interval"]), "Similar passages:"]
+        lines += [f"  {near['text']}" for near in answer["neighbours"]]
+    return "\n".join([*map(one_line, lines), ""])
