@@ -87,7 +87,8 @@ class ComparingNumbers(DataModule):
                 continue
             if template == "equal" and true:
                 second = respelled(generator, first)
-            example = _statement(*generator.sample([first, second], 2), template, true, name)
+            first, second = generator.sample([first, second], 2)
+            example = _statement(first, second, template, true, name)
             if (numerals := _numerals(example)) not in taken and barred.isdisjoint(numerals):
                 examples.append(example)
         return examples

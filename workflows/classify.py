@@ -23,7 +23,8 @@ def score_classifier(stage: Stage) -> Outcome:
         loaders = [job.data.scoring_batches(name) for name in job.scored_splits]
         stage.trainers([Progress(f"{stage.label} Scoring".strip())]).test(module, loaders, verbose=False)
         outputs = [module.results[name] for name in job.scored_splits]
-    metrics, matrices, relations = {}, {}, stage.model.relations
+    metrics: dict[str, float] = {}
+    matrices, relations = {}, stage.model.relations
     for split, logs in zip(splits, outputs, strict=True):
         module.results[split.name] = logs = relations.adjust(split.examples, logs) if relations else logs
         metrics |= {f"{split.name}/{name}": value for name, value in module.score(split, logs).items()}

@@ -69,7 +69,8 @@ class Forecasts:
                 advance()
         lines = [line for share in distributed.gather(mine) for line in share]
         targets = [example.numeral for example in queries.examples]
-        rankings = {system: [line[system] for line in lines] for system in ("knnlm", "tolerant") if system in lines[0]}
+        systems: list[str] = [system for system in ("knnlm", "tolerant") if system in lines[0]]
+        rankings = {system: [line[system] for line in lines] for system in systems}
         scores = {
             name: value
             for name, value in written_accuracy(rankings, targets, queries.subsets).items()

@@ -37,14 +37,15 @@ def _fit(stage: Stage, loaded: Loaded, has_head: bool, vectors: Sequence[np.ndar
     task, splits = job.config.task, [job.data.split(name) for name in ("train", "val")]
     # The vector is seen as it is, and through the model's own head. Both are linear, and fold into one layer.
     whitening = np.eye(old.in_features) / (np.sqrt(vectors[0].var(axis=0).sum()) + 1e-9)
-    views = [(whitening, VECTOR_SCALES if has_head else (1, 4, 16))]
+    views: list[tuple[np.ndarray, Sequence[float]]] = [(whitening, VECTOR_SCALES if has_head else (1, 4, 16))]
     views += [(old.weight.detach().cpu().double().numpy().T, (0.5,))] if has_head else []
     blocks = [Block(vectors[0] @ view, vectors[1] @ view, scales) for view, scales in views]
     names = _common_relations(task, splits[0].examples) if job.config.model.relations else []
     if names:
         train, val = (relations.matrix(task, split.examples, names) for split in splits)
         blocks.append(Block(train, val, RELATION_SCALES))
-    weights, bias = fit_head(blocks, *(np.asarray(split.targets) for split in splits), classes=len(job.data.labels))
+    train, val = (np.asarray(split.targets) for split in splits)
+    weights, bias = fit_head(blocks, train, val, len(job.data.labels), job.config.optim.balance)
     matrix = sum(view @ part for (view, _), part in zip(views, weights, strict=False))
     replace_last_layer(loaded.encoder.model, job.data.labels, torch.tensor(np.transpose(matrix)), torch.tensor(bias))
     learnt = relations.Relations(task, dict(zip(names, weights[-1].tolist(), strict=True))) if names else None

@@ -7,6 +7,7 @@ from typing import Any
 import rich.box
 import rich.table
 
+from numeracy.relations import FILE as RELATIONS
 from numeracy.runs import RunFolder
 from numeracy.summaries import SYSTEMS, Table, tables_of
 from numeracy.terminal import printable, results, warn
@@ -41,6 +42,8 @@ def show(folder: RunFolder) -> None:
             print_table(table)
     for line in _numeral_notes(folder, split) if task == "mnp" else ():
         results.print(printable(line), soft_wrap=True)
+    if (folder.model / RELATIONS).exists():
+        results.print("The model is given computed relations between the numerals. Say so beside these scores.")
     if config["data"]["limit"]:
         warn(f"These scores are of a sample: data.limit={config['data']['limit']}.")
     if metrics.get(f"{split}/classes_predicted") == 1:

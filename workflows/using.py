@@ -1,5 +1,6 @@
 """What `predict` and `check` share: their arguments, their input and their output."""
 
+import os
 import shutil
 import sys
 import tempfile
@@ -26,6 +27,11 @@ SHARED_USAGE = """  out=FILE            write there instead; its suffix chooses 
   model.trust_remote_code=true"""
 
 
+def is_path(argument: str) -> bool:
+    """False for a sentence that is too long to be a file's name, where `Path.exists` would raise."""
+    return os.path.exists(argument)  # noqa: PTH110
+
+
 @dataclass
 class Arguments:
     settings: dict[str, str]
@@ -39,7 +45,7 @@ class Arguments:
             key, equals, value = argument.lstrip("-").partition("=")
             if equals and key in settings:
                 settings[key] = value
-            elif equals and key.replace(".", "_").isidentifier() and " " not in value and not Path(argument).exists():
+            elif equals and key.replace(".", "_").isidentifier() and " " not in value and not is_path(argument):
                 raise UserError(f"Unknown setting '{key}'.{did_you_mean(key, settings)} See --help.")
             else:
                 rest.append(argument)

@@ -59,7 +59,7 @@ class MixtureBeliefs:
             numbers.append(self.vocabulary)
             weights.append((1 - lam) * np.exp(query.lm.astype(np.float64)))
         listed, index = np.unique(np.concatenate(numbers), return_inverse=True)
-        exact = np.bincount(index, np.concatenate(weights))
+        exact = np.bincount(index, np.concatenate(weights)).astype(np.float64)
         kept = np.sort(np.argsort(-exact, kind="stable")[: min(LISTED, np.count_nonzero(exact))])
         by_bin = np.bincount(scale.bin_of(listed), exact * (listed != 0), 2 * scale.BINS) + 1e-6
         bins = (by_bin.reshape(2, -1)[: self.sides] @ _SPREAD).ravel()

@@ -81,6 +81,6 @@ class Evidence:
             for found in numerals
         ]
         places = np.arange(len(marks)) - len(before)
-        alike = [[opening == left[-1:] for opening, _ in marks], [closing == right[:1] for _, closing in marks]]
-        weights = np.stack([np.ones(len(marks)), places == -1, places == 0, np.logical_and(*alike)], axis=1)
+        alike = [mark == (left[-1:], right[:1]) for mark in marks]
+        weights = np.stack([np.ones(len(marks)), places == -1, places == 0, np.array(alike, bool)], axis=1)
         return Source(scale.as_numbers(found.standard for found in before + after), weights, 30)

@@ -1,5 +1,4 @@
 import json
-import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import Any
 from numeracy.errors import UserError
 from numeracy.styles import Style
 from numeracy.terminal import one_line, progress
-from numeracy.workflows.using import SHARED_USAGE, STDIN, Arguments
+from numeracy.workflows.using import SHARED_USAGE, STDIN, Arguments, is_path
 
 USAGE = f"""Usage: numeracy predict run=RUN [TEXT... | FILE | -] [key=value ...]
 
@@ -31,7 +30,7 @@ MAGNITUDES = ["below 1", *(f"{10**n:,} to under {10 ** (n + 1):,}" for n in rang
 def main(arguments: list[str]) -> None:
     given = Arguments.parse(arguments, {"coverage": 0.8}, ("text", "jsonl"))
     coverage, predictor, (first, *others) = given.share("coverage"), given.predictor(), given.rest or [STDIN]
-    if not others and (first == STDIN or os.path.exists(first) or re.fullmatch(r"[\w./~-]+\.[a-z]{2,7}", first)):
+    if not others and (first == STDIN or is_path(first) or re.fullmatch(r"[\w./~-]+\.[a-z]{2,7}", first)):
         with given.reading(first) as path:
             inputs = list(_rows(path, predictor.task, predictor.style))
     else:
