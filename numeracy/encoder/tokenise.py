@@ -40,7 +40,7 @@ class Tokeniser:
     """A model's tokenizer with a notation and a length limit. Special tokens in the text are plain text."""
 
     def __init__(self, tokenizer: "PreTrainedTokenizerBase", notation: Notation, max_length: int) -> None:
-        if missing := [token for token in notation.tokens if token not in tokenizer.get_vocab()]:
+        if missing := notation.tokens and sorted(set(notation.tokens) - set(tokenizer.get_vocab())):
             raise UserError(f"The tokenizer lacks the notation's tokens {missing}. Add them to it first.")
         self.tokenizer, self.notation, self.max_length = tokenizer, notation, max_length
         self.backend = Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
