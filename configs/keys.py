@@ -17,6 +17,11 @@ def _walk(section: Any, prefix: str = "") -> Iterator[tuple[str, Field]]:
 
 
 KEYS = dict(_walk(Config))
+# The starts of the keys that have no bearing on a run that does not train.
+TRAINING_ONLY = (
+    "optim.", "trainer.max_", "data.batch_size", "model.dropout", "model.freeze_embeddings", "mnp.oov", "mnp.finetune",
+    "cnd.trace",
+)  # fmt: skip
 
 
 def default_of(key: str) -> Any:

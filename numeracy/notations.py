@@ -4,7 +4,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterable
 from decimal import MAX_EMAX, MIN_EMIN, ROUND_HALF_EVEN, Context
-from itertools import product
+from itertools import product, zip_longest
 
 from numeracy.errors import UserError, did_you_mean
 from numeracy.numerals import NUMERAL, Numeral
@@ -87,13 +87,14 @@ class Scientific(Notation):
 class Columns(Notation):
     """One token for each place: `4.5` becomes `[0:4][-1:5]`.
 
-    A numeral that follows another is set under it, as in a written sum: after `4.5`, `12` becomes
-    `[++][1:01][0:42][-1:50]`. The first token has both signs. Nothing says which digit is larger.
+    A numeral that follows another is set under it, as in a written sum: `4.5 or 12` becomes
+    `[#] or [++][1:01][0:42][-1:50]`. `[++]` has both signs. Nothing says which digit is larger.
     Around a mask every numeral stands alone, or the next one would show the masked digits.
     """
 
     PLACES, DIGITS = range(-6, 16), "0123456789"
     tokens = (
+        "[#]",
         *(f"[{above}{own}]" for above, own in product("+-", "+-")),
         *(f"[{place}:{above}{own}]" for place, above, own in product(PLACES, ["", *DIGITS], DIGITS)),
     )
@@ -111,12 +112,16 @@ class Columns(Notation):
 
     def __call__(self, text: str) -> str:
         parts, done, above, above_sign = [], 0, dict[int, str](), "+"
-        for start, end, written, standard in self._SIGNED.find(text):
+        numerals = self._SIGNED.find(text)
+        for (start, end, written, standard), below in zip_longest(numerals, numerals[1:]):
             own, sign = self._by_place(standard), "-" if standard[0] == "-" else "+"
+            currency = written.strip("-−–0123456789.,")
             if above and own:
                 places = sorted({*above, *own}, reverse=True)
                 columns = "".join(f"[{place}:{above.get(place, 0)}{own.get(place, 0)}]" for place in places)
-                parts += [text[done:start], written.strip("-−–0123456789.,"), f"[{above_sign}{sign}]{columns}"]
+                parts += [text[done:start], currency, f"[{above_sign}{sign}]{columns}"]
+            elif own and below and self._by_place(below.standard):
+                parts += [text[done:start], currency, "[#]"]
             else:
                 parts += [text[done:start], super().__call__(written)]
             done, above, above_sign = end, own, sign

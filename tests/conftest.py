@@ -196,6 +196,13 @@ def mnp_run(mnp_args, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def fused_run(mnp_args, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("runs") / "fused"
+    run_cli("train", *mnp_args, "mnp.finetune_share=0", "knn.fusion=true", "knn.tolerance=10", f"run_dir={folder}").ok()
+    return folder
+
+
+@pytest.fixture(scope="session")
 def published(tmp_path_factory):
     from tests.layouts import write_all
 

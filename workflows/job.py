@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from numeracy.configs.keys import KEYS, default_of, value_of
+from numeracy.configs.keys import KEYS, TRAINING_ONLY, default_of, value_of
 from numeracy.configs.loader import Request, load
 from numeracy.configs.schema import Config
 from numeracy.datamodules import Corpus, DataModule
@@ -84,17 +84,7 @@ class Job:
         config = self.config
         unused = {"cnd": ("mnp.", "knn."), "mnp": ("cnd.",)}.get(config.task, ("cnd.", "mnp.", "knn."))
         if not self.trains:
-            unused += (
-                *(() if config.knn.fusion else ("seed",)),
-                "optim.",
-                "trainer.max_",
-                "data.batch_size",
-                "model.dropout",
-                "model.freeze_embeddings",
-                "mnp.oov",
-                "mnp.finetune",
-                "cnd.trace",
-            )
+            unused += TRAINING_ONLY if config.knn.fusion else (*TRAINING_ONLY, "seed")
         identity = {
             key: value_of(config, key)
             for key, entry in KEYS.items()

@@ -42,7 +42,7 @@ def show(folder: RunFolder) -> None:
             print_table(table)
     for line in _numeral_notes(folder, split) if task == "mnp" else ():
         results.print(printable(line), soft_wrap=True)
-    if (folder.model / RELATIONS).exists():
+    if config["model"]["relations"] or (folder.model / RELATIONS).exists():
         results.print("The model is given computed relations between the numerals. Say so beside these scores.")
     if config["data"]["limit"]:
         warn(f"These scores are of a sample: data.limit={config['data']['limit']}.")

@@ -1,7 +1,8 @@
 """CND: Chen et al.'s Table 3 and Figures 1 to 4."""
 
 import json
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 
 from numeracy.workflows.report.document import Cell, Curves, Row, Score, Table, mark_best, percent
 from numeracy.workflows.report.estimates import Estimate, over_seeds, share
@@ -24,7 +25,7 @@ def parts(pools: Sequence[Pool]) -> list[Table | Curves]:
         table, traces = _table(data, settings), _traces(settings)
         if damaged := [run.name for pool in alike for run in pool.runs if _trace(run) is None]:
             table.notes.append(f"trace.jsonl is damaged, so there is no curve for {', '.join(damaged)}.")
-        found += [table, *([traces] if traces.panels else [])]
+        found += [table, *_hard(data, settings), *([traces] if traces.panels else [])]
     return found
 
 
@@ -42,16 +43,29 @@ def _table(data: str, settings: dict[Pool, str]) -> Table:
     return Table(title, ["model", "notation", "settings"], ["T1", "T2", "drop", "seeds"], rows, notes, plotted=True)
 
 
+def _hard(data: str, settings: dict[Pool, str]) -> Iterator[Table]:
+    run = next(iter(settings)).first
+    if names := [found[1] for key in run.metrics if (found := re.fullmatch(r"test/hard/(\w+)/f1_micro", key))]:
+        rows = [
+            Row([pool.model, pool.first.notation, said], [_score(pool, f"hard/{name}") for name in names])
+            for pool, said in settings.items()
+        ]
+        yield Table(f"Micro-F1 on the hard sets of {data}", ["model", "notation", "settings"], names, rows)
+
+
+def _accuracy(run: Run, test: str) -> Estimate:
+    return share(run.score(f"{test}/f1_micro"), run.count(test))
+
+
+def _score(pool: Pool, test: str) -> Score:
+    estimate = pool.estimate(lambda run: _accuracy(run, test))
+    return Score(estimate, figure(pool.first, "comparisons", test), pool.first.score("majority/f1_micro"))
+
+
 def _cells(pool: Pool) -> list[Cell]:
-    def accuracy(run: Run, test: str) -> Estimate:
-        return share(run.score(f"{test}/f1_micro"), run.count(test))
-
-    def score(test: str) -> Score:
-        estimate = pool.estimate(lambda run: accuracy(run, test))
-        return Score(estimate, figure(pool.first, "comparisons", test), pool.first.score("majority/f1_micro"))
-
-    drop = pool.estimate(lambda run: accuracy(run, "t1").minus(accuracy(run, "t2")), least=-1)
-    return [*map(score, TESTS), Score(drop, figure(pool.first, "comparisons", "drop")), len(pool.runs)]
+    drop = pool.estimate(lambda run: _accuracy(run, "t1").minus(_accuracy(run, "t2")), least=-1)
+    scores = [_score(pool, test) for test in TESTS]
+    return [*scores, Score(drop, figure(pool.first, "comparisons", "drop")), len(pool.runs)]
 
 
 def _traces(settings: dict[Pool, str]) -> Curves:

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+from numeracy.configs.keys import TRAINING_ONLY
 from numeracy.files import fingerprint
 from numeracy.workflows.report.estimates import Estimate, over_seeds
 from numeracy.workflows.report.loading import Run
 
 WEIGHTS = "model's weights"
 NOTATIONS = ("original", "digit", "scientific")
-TRAINING_ONLY = ("optim.", "trainer.max_", "data.batch_size", "model.dropout", "mnp.oov", "cnd.trace")
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
 

@@ -66,6 +66,8 @@ def _notes(pools: Sequence[Pool], summaries: Sequence[Mapping[str, Cell]]) -> It
     yield "Macro-F1 for comment and headline, and micro-F1 for the rest."
     if any(pool.first.config["data.folds"] for pool in pools):
         yield "Under cross-validation a score is over the predictions of all folds together."
+    if any(pool.first.config.get("model.relations") for pool in pools):
+        yield "With model.relations, a model is given computed relations between the numerals. The paper's were not."
     if not all("Score" in summary for summary in summaries):
         yield "The Quantitative-101 Score needs all eight datasets. A partial mean is of those in its row."
     qp = [pool for pool in pools if pool.first.task == "qp" and figure(pool.first, "quantitative101", "headline")]
