@@ -18,7 +18,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 def test_the_listed_api_exists_and_its_example_holds():
     page = ROOT / "docs/api.md"
     rows = re.findall(r"^\| `(numeracy[\w.]*)` \| (.*?) \|", page.read_text(), re.MULTILINE)
-    assert len(rows) == 10
+    assert len(rows) == 11
     for module, names in rows:
         assert all(hasattr(importlib.import_module(module), name) for name in re.findall(r"`(\w+)`", names))
     assert doctest.testfile(str(page), module_relative=False) == (0, 3)
@@ -29,7 +29,7 @@ def test_links_settings_and_training_commands(page):
     text = page.read_text()
     for target in re.findall(r"\]\(([^)#]+)", text):
         assert "://" in target or (page.parent / target).exists()
-    for key in re.findall(rf"\b((?:{'|'.join(GROUPS)}|knn|optim|cnd|mnp|wandb)\.[a-z_.]+)=", text):
+    for key in re.findall(rf"\b((?:{'|'.join(GROUPS)}|knn|optim|cnd|mnp|numerals|wandb)\.[a-z_.]+)=", text):
         assert key in KEYS or key.startswith("data.options.")
     for line in re.findall(r"^python train\.py (.*)", text, re.MULTILINE):
         given = dict(word.split("=", 1) for word in shlex.split(line, comments=True) if "=" in word)

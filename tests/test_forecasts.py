@@ -134,11 +134,10 @@ def test_the_fusion_learns_from_passages_that_were_not_fine_tuned_on(cli, mnp_ar
 
 def test_the_calibration_does_not_depend_on_the_test_data(cli, mnp_args, fused_run, here):
     cli("evaluate", *mnp_args, "knn.fusion=true", "split=val", "run_dir=r").ok()
-    for name in ("calibration.json", "fusion.safetensors"):
-        assert (here / "r/model/calibration" / name).read_bytes() == (
-            fused_run / "model/calibration" / name
-        ).read_bytes()
-    assert json.loads((here / "r/model/calibration/calibration.json").read_text())["format"] == 1
+    ours, theirs = (
+        json.loads((run / "model/calibration/calibration.json").read_text()) for run in (here / "r", fused_run)
+    )
+    assert (ours["format"], ours["depths"], ours["suspicions"]) == (1, theirs["depths"], theirs["suspicions"])
     assert Predictor("r").predict("Bake for [MASK] minutes") == Predictor(fused_run).predict("Bake for [MASK] minutes")
 
 

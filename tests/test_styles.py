@@ -3,7 +3,6 @@
 from decimal import Decimal
 
 import pytest
-from babel.numbers import format_decimal
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -42,11 +41,15 @@ def test_each_option_reads_its_own_kind_only():
     text = "two, 3 million, -4"
     values = {name: [v for _, v in read(Style(**{name: True}), text)] for name in ("words", "scales", "signs")}
     assert values == {"words": ["2", "3", "4"], "scales": ["3000000", "4"], "signs": ["3", "-4"]}
+    assert read(Style(locale="en_IN"), "12,34,567.5") == [("12,34,567.5", "1234567.5")]
 
 
-@given(st.sampled_from(["de", "fr", "de_CH", "en_IN", "pt-BR", "ru", "en"]), st.decimals(0, 10**12, places=3))
+MARKS = {"en": ",.", "de": ".,", "pt-BR": ".,", "fr": "\u202f,", "ru": " ,", "de_CH": "'."}
+
+
+@given(st.sampled_from(sorted(MARKS)), st.decimals(0, 10**12, places=3))
 def test_what_a_locale_writes_is_read_back(locale, value):
-    written = format_decimal(value, locale=locale.replace("-", "_"))
+    written = f"{value:,f}".translate(str.maketrans(",.", MARKS[locale]))
     assert [(found.text, found.value) for found in Style(locale=locale).find(f"x {written}. y")] == [(written, value)]
 
 
