@@ -87,9 +87,11 @@ def familiar(random: Random) -> Pair:
 
 
 def rich(random: Random) -> Pair:
-    if random.random() < 0.6:
+    """Mostly pairs that differ in several digits. Without them a model adds up the columns."""
+    if random.random() < 0.4:
         return random.choice([_near, _lengths, _decimals, _negatives, _commas])(random)
     first = _integer(random, random.choice(LENGTHS))
-    if random.random() < 0.5:
-        first += f".{_digits(random, random.randint(1, 2))}"
-    return first, _changed(random, first, late=random.random() < 0.3)
+    if random.random() < 0.3:
+        first += f".{_digits(random, random.randint(1, 4))}"
+    second = _changed(random, first, late=False)
+    return (f"-{first}", f"-{second}") if random.random() < 0.25 else (first, second)

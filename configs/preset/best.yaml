@@ -4,9 +4,10 @@ tasks:
     defaults: {model: tiny}
     notation: columns
     model: {dropout: 0, freeze_embeddings: true}
-    optim: {lr: 4.0e-4}
+    data: {batch_size: 64}
+    optim: {lr: 3.0e-4}
     trainer: {max_epochs: 1}
-    cnd: {mix: rich, train: 120000, hard: 2000, trace_points: 0}
+    cnd: {mix: rich, train: 600000, hard: 2000, trace_points: 0}
   mnp:
     defaults: {model: roberta}
     mnp: {finetune_share: 0}
