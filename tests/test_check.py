@@ -13,7 +13,7 @@ from numeracy.predicting.documents import LONGEST, places_in
 from tests.conftest import run_cli
 from tests.layouts import PLACES, THINGS, write
 
-HOSTILE = "<script>alert(1)</script> \x1b[2J \u202e"
+HOSTILE = "<script>alert(1)</script> \x1b]title\x07 \u202e"
 
 
 def sentence(generator):
@@ -83,7 +83,7 @@ def test_text_injects_neither_markup_nor_escapes(cli, run, here):
 
 
 def test_bad_input_gets_a_plain_answer(cli, run, cnd_run, here):
-    write(here / "words.txt", "Nothing to count, but at https://example.com/2024/7.")
+    write(here / "words.txt", "\x1b[32mNothing to count, but at https://example.com/2024/7.")
     assert "no numerals" in cli("check", f"run={run}", "words.txt").ok().out
     write(here / "empty.txt", "")
     (here / "binary.txt").write_bytes(bytes(range(256)) * 8)

@@ -11,7 +11,7 @@ from numeracy.styles import Style, Written
 
 LONGEST = 600  # characters in a passage, which makes the work proportional to the document's length
 UNITS = {"line": re.compile(r"[^\n]+"), "paragraph": re.compile(r"[^\n]*\S[^\n]*(?:\n[^\S\n]*\S[^\n]*)*")}
-_URL = re.compile(r"(?:https?://|\bwww\.)\S+")
+_SKIPPED = re.compile(r"(?:https?://|\bwww\.)\S+|\x1b\[[0-9;]*[A-Za-z]")
 _BREAKS = (re.compile(r".*[.!?][\"')]*\s", re.DOTALL), re.compile(r".*\s", re.DOTALL))
 
 
@@ -23,14 +23,14 @@ class Place(NamedTuple):
 
 
 def places_in(document: str, style: Style, unit: str) -> list[Place]:
-    """Numerals in web addresses are left out."""
+    """Numerals in web addresses and terminal colour codes are left out."""
     if unit not in UNITS:
         raise UserError(f"unit={unit} must be {' or '.join(UNITS)}.")
     document = re.sub(r"\r\n?", "\n", document)
     line_starts = [0, *(match.end() for match in re.finditer("\n", document))]
     places = []
     for match in UNITS[unit].finditer(document):
-        text = _URL.sub(lambda url: " " * len(url[0]), match[0].replace("\n", " "))
+        text = _SKIPPED.sub(lambda found: " " * len(found[0]), match[0].replace("\n", " "))
         for start, end, numerals in _passages(text, style.find(text)):
             passage, spans = style.rewrite(text, numerals, start, end)
             for numeral, span in zip(numerals, spans, strict=True):
