@@ -7,7 +7,7 @@ tasks:
     data: {batch_size: 64}
     optim: {lr: 3.0e-4}
     trainer: {max_epochs: 1}
-    cnd: {mix: rich, train: 600000, hard: 2000, trace_points: 0}
+    cnd: {mix: rich, train: 800000, hard: 2000, trace_points: 0}
   mnp:
     defaults: {model: roberta}
     mnp: {finetune_share: 0}
