@@ -127,7 +127,8 @@ class Encoding:
 
         def encode() -> None:
             module = KeyEncoder(self.encoder, recipe.layer, recipe.windows, self.vocabulary if with_lm else None)
-            self._predict(module, split, RowWriter(log, collect), f"Encoding the {split.name} numerals")
+            part = split.name.partition("-")[0]  # a hash follows, for some of its rows
+            self._predict(module, split, RowWriter(log, collect), f"Encoding the {part} numerals")
 
         once(cache, is_cached, encode)
         arrays = {name: np.load(folder / f"{name}.npy", mmap_mode="r") for name in widths}
