@@ -10,7 +10,10 @@ tasks:
     cnd: {mix: rich, train: 800000, hard: 2000, trace_points: 0}
   mnp:
     defaults: {model: roberta}
-    mnp: {finetune_share: 0}
+    data: {batch_size: 16}
+    optim: {lr: 4.0e-5}
+    trainer: {max_epochs: 1}
+    mnp: {finetune_share: 0.6}
     knn: {fusion: true, tolerance: 10}
   # Extra data (general NLI) and computed features: not comparable with plain fine-tuning.
   qnli: &relations
