@@ -80,10 +80,14 @@ def respelled(random: Random, numeral: str) -> str:
 
 
 def familiar(random: Random) -> Pair:
-    """Two numbers up to 199,999 that first differ at any place."""
+    """Two whole numbers up to 199,999 that first differ at any place.
+
+    Some end in `.0` or `.00`. A model that never read a longer statement may call all equal numbers unequal there.
+    """
     first = str(random.randrange(200_000))
     second = _changed(random, first, late=random.random() < 0.2)
-    return first, second if int(second) < 200_000 else str(random.randrange(200_000))
+    zeros = random.choice(["", "", ".0", ".00"])
+    return first + zeros, (second if int(second) < 200_000 else str(random.randrange(200_000))) + zeros
 
 
 def rich(random: Random) -> Pair:

@@ -34,7 +34,7 @@ def test_labels_are_true_and_no_pair_is_in_two_splits(mix):
     trained = {value for pair in train | val for value in pair}
     assert not {len(str(abs(int(value)))) for value in trained} & set(UNSEEN_LENGTHS)
     if mix == "near":
-        assert all(value in range(200_000) for value in map(int, trained))
+        assert all(value % 1 == 0 and 0 <= value < 200_000 for value in trained)
         assert not trained & {value for e in splits["test"] if e.group.startswith("t1") for value in values(e)}
 
 
