@@ -80,14 +80,18 @@ def respelled(random: Random, numeral: str) -> str:
 
 
 def familiar(random: Random) -> Pair:
-    """Two whole numbers up to 199,999 that first differ at any place.
+    """Two whole numbers up to 199,999 that first differ at any place, or lie on both sides of a round one.
 
     Some end in `.0` or `.00`. A model that never read a longer statement may call all equal numbers unequal there.
     """
-    first = str(random.randrange(200_000))
-    second = _changed(random, first, late=random.random() < 0.2)
-    zeros = random.choice(["", "", ".0", ".00"])
-    return first + zeros, (second if int(second) < 200_000 else str(random.randrange(200_000))) + zeros
+    first = random.randrange(200_000)
+    second = int(_changed(random, str(first), late=random.random() < 0.2))
+    if random.random() < 0.4:  # as in 4,083 and 4,107, where the later digits point the wrong way
+        unit = 10 ** random.randint(1, 5)
+        first, second = (round(first / unit) * unit + side * random.randrange(unit // 2) for side in (-1, 1))
+    zeros = random.choices(["", ".0", ".00"], [6, 1, 1])[0]
+    first, second = (number if 0 <= number < 200_000 else random.randrange(200_000) for number in (first, second))
+    return f"{first}{zeros}", f"{second}{zeros}"
 
 
 def rich(random: Random) -> Pair:
