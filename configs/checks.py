@@ -88,8 +88,6 @@ def _combinations(config: Config, command: str) -> Iterator[str]:
         yield "pretrain=cnd goes with neither init_from nor task=cnd. Drop one of them."
     if config.model.frozen and config.task == "mnp":
         yield "model.frozen is for the classifiers. For task=mnp, write mnp.finetune_share=0."
-    if config.optim.balance and config.task == "mnp":
-        yield "optim.balance weighs classes, and task=mnp has none."
     if config.model.relations and not (config.model.frozen and config.task in ("qnli", "qqa")):
         yield "model.relations needs model.frozen=true, and task=qnli or task=qqa."
     if config.knn.fusion_without and not config.knn.fusion:

@@ -86,7 +86,6 @@ class OptimConfig:
     warmup: float = setting(0.06, "the share of steps over which the rate rises", least=0, most=1)
     schedule: str = setting("linear", "what the rate does after the warm-up", choices=("linear", "constant"))
     clip: float = setting(1.0, "the largest gradient norm, or 0 for any", least=0)
-    balance: float = setting(0.0, "class weights, from none (0) to all classes counting alike (1)", least=0, most=1)
 
 
 @dataclass

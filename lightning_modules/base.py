@@ -26,7 +26,6 @@ class Optimisation:
     warmup: float = 0.06  # the share of all steps over which the rate rises
     schedule: str = "linear"  # or "constant"
     clip: float = 1.0  # the largest gradient norm, or 0 for any
-    balance: float = 0.0  # a classifier weighs a class by its count to the power of minus this
 
     def rate(self, step: int, total: float) -> float:
         rising = self.warmup * total

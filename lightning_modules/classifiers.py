@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pytorch_lightning as pl
-import torch
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -15,29 +14,21 @@ from numeracy.encoder.plain import Encoder
 from numeracy.encoder.tokens import Batch
 from numeracy.encoder.weights import last_layer
 from numeracy.lightning_modules.base import TaskModule
-from numeracy.metrics.classes import class_scores, class_weights
+from numeracy.metrics.classes import class_scores
 
 VECTORS = "vectors"
 
 
 class Classifier(TaskModule):
     monitor = "val/f1_micro"
-    _class_weights: Tensor | None = None
 
     @property
     def labels(self) -> list[str]:
         names = self.encoder.model.config.id2label
         return [names[index] for index in range(len(names))]
 
-    def on_train_start(self) -> None:
-        super().on_train_start()
-        if balance := self.optimisation.balance:
-            steps: Any = self.trainer.train_dataloader
-            weights = class_weights(steps.split.targets, len(self.labels), balance)
-            self._class_weights = torch.tensor(weights, dtype=torch.float32, device=self.device)
-
     def losses(self, batch: Batch) -> Tensor:
-        return F.cross_entropy(self.encoder.classify(batch), batch.targets, self._class_weights, reduction="none")
+        return F.cross_entropy(self.encoder.classify(batch), batch.targets, reduction="none")
 
     def outputs(self, batch: Batch) -> Tensor:
         """[B, classes] log-probabilities."""

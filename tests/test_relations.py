@@ -1,4 +1,4 @@
-"""Computed relations, the frozen head, and class weights."""
+"""Computed relations and the frozen head."""
 
 import json
 import random
@@ -13,7 +13,7 @@ from numeracy.examples import Example, as_pair
 from numeracy.probe import Block, fit_head
 from numeracy.relations import inference, questions
 from numeracy.relations.units import measurements
-from tests.conftest import metrics_of, predictions_of, run_process, weights_of
+from tests.conftest import metrics_of, run_process, weights_of
 from tests.layouts import PLACES, THINGS, write
 
 
@@ -48,13 +48,12 @@ def test_swapping_the_options_or_the_measurements_flips_a_questions_relations():
     assert of(["1 km", "30 m"], "sand", "ice") == of(["30 m", "1 km"], "ice", "sand") == flipped
 
 
-@pytest.mark.parametrize(("balance", "weighing"), [(0, None), (1, "balanced")])
-def test_the_head_is_scikit_learns_logistic_regression(balance, weighing):
+def test_the_head_is_scikit_learns_logistic_regression():
     generator = np.random.default_rng(0)
     inputs = generator.normal(size=(300, 4))
     classes = (inputs[:, :3] + generator.normal(size=(300, 3)) + [2, 0, 0]).argmax(axis=1)
-    (weights,), bias = fit_head([Block(inputs, inputs, [1])], classes, classes, 3, balance)
-    theirs = LogisticRegression(class_weight=weighing, tol=1e-8).fit(inputs, classes)
+    (weights,), bias = fit_head([Block(inputs, inputs, [1])], classes, classes, 3)
+    theirs = LogisticRegression(tol=1e-8).fit(inputs, classes)
     np.testing.assert_allclose(weights.T, theirs.coef_, atol=0.01)
     np.testing.assert_allclose(bias, theirs.intercept_, atol=0.01)
 
@@ -88,16 +87,3 @@ def test_two_processes_fit_the_same_head(cli, sums, here):
     run_process("train", *sums, "model.relations=true", "trainer.devices=2", "run_dir=two", NUMERACY_CACHE="c").ok()
     cli("train", *sums, "model.relations=true", "run_dir=one").ok()
     assert metrics_of("two") == pytest.approx(metrics_of("one"), abs=1e-4)
-
-
-def test_class_weights_bring_a_rare_class_up(cli, models, here):
-    """The texts say nothing, so the model can only learn each class's weighted share."""
-    for part in ("train", "dev", "test"):
-        rows = [{"premise": part, "hypothesis": "a", "label": "rare" if n < 8 else "common"} for n in range(40)]
-        write(here / "d" / f"{part}.json", rows)
-    options = ["task=qnli", "data=table", "data.path=d", f"model.name={models['bert']}", "data.batch_size=40"]
-    options += ["optim.lr=1e-3", "model.dropout=0", "trainer.precision=32", "trainer.max_epochs=40"]
-    for balance in (0, 1):
-        cli("train", *options, f"optim.balance={balance}", f"run_dir={balance}").ok()
-    assert predictions_of("0")[0]["probability"] > 0.7 > predictions_of("1")[0]["probability"]
-    cli("train", "task=mnp", "data=demo", "optim.balance=1").refused("optim.balance")

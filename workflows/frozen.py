@@ -45,7 +45,7 @@ def _fit(stage: Stage, loaded: Loaded, has_head: bool, vectors: Sequence[np.ndar
         train, val = (relations.matrix(task, split.examples, names) for split in splits)
         blocks.append(Block(train, val, RELATION_SCALES))
     train, val = (np.asarray(split.targets) for split in splits)
-    weights, bias = fit_head(blocks, train, val, len(job.data.labels), job.config.optim.balance)
+    weights, bias = fit_head(blocks, train, val, len(job.data.labels))
     matrix = sum(view @ part for (view, _), part in zip(views, weights, strict=False))
     replace_last_layer(loaded.encoder.model, job.data.labels, torch.tensor(np.transpose(matrix)), torch.tensor(bias))
     learnt = relations.Relations(task, dict(zip(names, weights[-1].tolist(), strict=True))) if names else None

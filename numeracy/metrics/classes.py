@@ -61,9 +61,3 @@ def _f1s(matrix: np.ndarray, prefix: str = "") -> dict[str, float]:
         f"{prefix}f1_micro": float(matrix.trace() / matrix.sum()),
         f"{prefix}f1_macro": float(f1_macro(matrix)),
     }
-
-
-def class_weights(targets: np.ndarray, classes: int, balance: float) -> np.ndarray:
-    """[classes] each class's count to the power of -`balance`, scaled so that the examples' mean weight is 1."""
-    weights = np.maximum(np.bincount(targets, minlength=classes), 1) ** -float(balance)
-    return weights / weights[targets].mean()
