@@ -50,7 +50,11 @@ def ours(workload: Workload, tick: Tick) -> None:
     else:
         module = MNP(load_masked_lm(source).encoder, NumeralVocabulary(source.tokenizer), oov_target="first")
     steps = [
-        Step([split.batch(run) for run in split.tokens.runs(split.by_length(rows), cluster.max_tokens)], rows, False)
+        Step(
+            [split.batch(run) for run in split.tokens.runs(split.tokens.by_length(rows), cluster.max_tokens)],
+            rows,
+            False,
+        )
         for rows in np.arange(len(split)).reshape(len(workload.shuffled), -1)
     ]
     ticker = pl.callbacks.LambdaCallback(on_train_batch_end=lambda *_: tick())

@@ -29,9 +29,6 @@ class Split:
     def batch(self, rows: np.ndarray) -> Batch:
         return self.tokens.batch(rows, self.targets, self.at_mask)
 
-    def by_length(self, rows: np.ndarray) -> np.ndarray:
-        return rows[np.argsort(-self.tokens.lengths[rows], kind="stable")]
-
 
 def my_share(batches: list[np.ndarray]) -> list[np.ndarray]:
     """This process's batches. It gets an empty one rather than none, or Lightning would skip its hooks."""
@@ -50,7 +47,7 @@ class ScoringBatches:
     @cached_property
     def _batches(self) -> list[np.ndarray]:
         rows = np.arange(len(self.split)) if self.rows is None else self.rows
-        mine = my_share(self.split.tokens.runs(self.split.by_length(rows), self.max_tokens))
+        mine = my_share(self.split.tokens.runs(self.split.tokens.by_length(rows), self.max_tokens))
         return [rows for rows in mine if self.done is None or not self.done[rows].all()] or [mine[0][:0]]
 
     def skipping(self, done: np.ndarray) -> "ScoringBatches":
@@ -96,7 +93,7 @@ class TrainingSteps:
         epoch, first = divmod(self.steps_done(), self.per_epoch)
         order = np.random.default_rng([self.seed, epoch]).permutation(len(self.split))
         for start in range(first * self.batch_size, len(order), self.batch_size):
-            rows = self.split.by_length(order[start : start + self.batch_size])
+            rows = self.split.tokens.by_length(order[start : start + self.batch_size])
             mine = rows[distributed.rank() :: distributed.world_size()]
             runs = self.split.tokens.runs(mine if len(mine) else rows[-1:], self.max_tokens)
             yield Step([self.split.batch(run) for run in runs], rows, idle=not len(mine))

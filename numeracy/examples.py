@@ -35,6 +35,10 @@ class Example(NamedTuple):
     def is_ordinal(self) -> bool:
         return bool(self.span and _ORDINAL_SUFFIX.match(self.text, self.span[1]))
 
+    def marked(self, reach: int) -> str:
+        """The text with its numeral in `[[ ]]`, and `reach` characters on each side."""
+        return self.masked(f"[[{self.numeral}]]", reach)
+
     def masked(self, mask: str = "[MASK]", reach: int | None = None) -> str:
         """The text with `mask` in place of the span, and at most `reach` characters on each side."""
         if self.span is None:

@@ -98,7 +98,12 @@ def _train_and_score(stage: Stage) -> Outcome:
     job = stage.job
     facts = facts_of(stage) | {"audit/seen_by_model": guards.seen_in_training(job)}
     if not job.scored_run and not distributed.on_first(stage.folder.model.exists):
-        (keep_pretrained if not job.trains else fit_frozen if job.config.model.frozen else fit)(stage)
+        if not job.trains:
+            keep_pretrained(stage)
+        elif job.config.model.frozen:
+            fit_frozen(stage)
+        else:
+            fit(stage)
     outcome = (score_knnlm if job.config.task == "mnp" else score_classifier)(stage)
     return replace(outcome, metrics=outcome.metrics | facts)
 

@@ -106,5 +106,4 @@ class Datastore:
     def neighbour(self, key: int, distance: float, reach: int) -> dict[str, Any]:
         """A key as evidence, with `reach` characters on each side of its numeral."""
         example = self.example(key)
-        marked = example.masked(f"[[{example.numeral}]]", reach)
-        return {"numeral": example.numeral, "text": marked, "distance": round(distance, 4)}
+        return {"numeral": example.numeral, "text": example.marked(reach), "distance": round(distance, 4)}

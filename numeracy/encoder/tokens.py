@@ -71,6 +71,9 @@ class Tokens:
             digest.update(array.tobytes())
         return digest.hexdigest()
 
+    def by_length(self, rows: np.ndarray) -> np.ndarray:
+        return rows[np.argsort(-self.lengths[rows], kind="stable")]
+
     def runs(self, rows: np.ndarray, max_tokens: int) -> list[np.ndarray]:
         """Cut rows, longest first, into runs that have at most `max_tokens` once padded."""
         runs, start = [], 0

@@ -54,7 +54,7 @@ class SavedModel:
         tokens, is_mnp = self.tokeniser(examples, words), self.card.task == "mnp"
         if not is_mnp and tokens.cut.any():
             warn(f"{tokens.cut.sum():,} texts are cut to the model's {self.card.max_length} tokens.")
-        runs = tokens.runs(np.argsort(-tokens.lengths, kind="stable"), TOKENS.get(self.device.type, TOKENS["cpu"]))
+        runs = tokens.runs(tokens.by_length(np.arange(len(examples))), TOKENS.get(self.device.type, TOKENS["cpu"]))
         dtype = fastest_dtype(self.device)
         with torch.no_grad(), torch.autocast(self.device.type, dtype, enabled=dtype != torch.float32):
             parts = [step(tokens.batch(rows, at_mask=is_mnp).to(self.device)) for rows in runs]

@@ -134,7 +134,7 @@ class Predictor:
             "expected": list(map(scale.as_numeral, expected)),
             "slip": verdict.slip,
             "suggestion": None if verdict.meant is None else scale.as_numeral(sign * verdict.meant),
-            "text": example.masked(f"[[{example.numeral}]]", REACH),
+            "text": example.marked(REACH),
             "neighbours": self._neighbours(query),
         }
 
