@@ -12,8 +12,8 @@ import torch.nn.functional as F
 import transformers
 
 from benchmarks.workloads import Workload
-from numeracy.examples import Example
-from numeracy.hardware import fastest_dtype
+from numeracy.system.hardware import fastest_dtype
+from numeracy.text.examples import Example
 
 Tick = Callable[[], None]
 

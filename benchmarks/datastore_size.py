@@ -15,8 +15,8 @@ from matplotlib.figure import Figure
 
 from numeracy import search
 from numeracy.datastore.read import Datastore
+from numeracy.knnlm.ranking import Candidates, Mixture
 from numeracy.metrics.numerals import hits
-from numeracy.ranking import Candidates, Mixture
 
 # name: (index into TOLERANCES, index into TOPS)
 SCORES = {

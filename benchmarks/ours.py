@@ -9,7 +9,6 @@ import pytorch_lightning as pl
 
 from benchmarks.baselines import Tick
 from benchmarks.workloads import Workload
-from numeracy.arrays import RowLog
 from numeracy.callbacks.datastore import RowWriter
 from numeracy.configs.schema import TrainerConfig
 from numeracy.datamodules.base import DataModule
@@ -18,8 +17,9 @@ from numeracy.encoder.source import ModelSource
 from numeracy.encoder.vocabulary import NumeralVocabulary
 from numeracy.encoder.weights import load_classifier, load_masked_lm
 from numeracy.lightning_modules import MNP, Classifier, KeyEncoder, TaskModule
-from numeracy.workflows.launch import find_cluster
-from numeracy.workflows.trainers import Trainers
+from numeracy.system.row_log import RowLog
+from numeracy.workflows.job.trainers import Trainers
+from numeracy.workflows.launch.cluster import find_cluster
 
 
 class Given:

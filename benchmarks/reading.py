@@ -14,7 +14,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from numeracy.numerals import magnitude
+from numeracy.text.numerals import magnitude
 
 WORDS = (Path(__file__).parent.parent / "datamodules" / "demo.txt").read_text().split()
 

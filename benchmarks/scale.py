@@ -15,7 +15,8 @@ import numpy as np
 import torch
 
 from benchmarks import synthetic_keys
-from numeracy import hardware, search
+from numeracy import search
+from numeracy.system import hardware
 
 K = 50
 CPU = torch.device("cpu")

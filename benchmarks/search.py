@@ -11,9 +11,9 @@ import numpy as np
 import torch
 
 from benchmarks import synthetic_keys
-from numeracy import hardware
 from numeracy.search import open_exact
 from numeracy.search.flat import import_faiss, runs_on
+from numeracy.system import hardware
 
 
 def parse(arguments: Sequence[str] | None) -> argparse.Namespace:

@@ -17,8 +17,8 @@ import torch
 from benchmarks.baselines import stock, tuned
 from benchmarks.ours import ours
 from benchmarks.workloads import CASES, Workload, make_workload
-from numeracy import hardware
-from numeracy.workflows.quiet import quieten
+from numeracy.system import hardware
+from numeracy.workflows.launch.quiet import quieten
 
 CONTESTANTS = {"stock": stock, "tuned": tuned, "ours": ours}
 

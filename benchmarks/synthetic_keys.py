@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from numeracy.files import written_aside
+from numeracy.system.storage import written_aside
 
 WIDTH, TOPICS, CLUSTERS, BLOCK = 768, 64, 4096, 8192
 DESCRIPTION = "synthetic keys (overlapping anisotropic clusters of Zipf-distributed sizes)"

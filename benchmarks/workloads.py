@@ -11,7 +11,7 @@ from numeracy.datamodules.drop import Drop
 from numeracy.datamodules.equate import NewsNli
 from numeracy.datamodules.finnum import FinNum
 from numeracy.encoder.source import ModelSource
-from numeracy.examples import Example
+from numeracy.text.examples import Example
 
 # name: (work, dataset, examples in a batch, batches in a round on a CPU)
 CASES = {

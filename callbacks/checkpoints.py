@@ -10,10 +10,10 @@ import pytorch_lightning as pl
 import torch
 from pytorch_lightning.plugins.io import TorchCheckpointIO
 
-from numeracy import distributed
-from numeracy.files import written_aside
-from numeracy.interruption import Interrupted, listener
-from numeracy.terminal import warn
+from numeracy.system import distributed
+from numeracy.system.signals import Interrupted, listener
+from numeracy.system.storage import written_aside
+from numeracy.system.terminal import warn
 
 KEPT = 2
 

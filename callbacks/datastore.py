@@ -9,11 +9,11 @@ import torch
 from pytorch_lightning.callbacks import BasePredictionWriter
 from torch import Tensor
 
-from numeracy import distributed
-from numeracy.arrays import RowLog
 from numeracy.datastore.write import Addition
 from numeracy.encoder.tokens import Batch
 from numeracy.errors import RunError
+from numeracy.system import distributed
+from numeracy.system.row_log import RowLog
 
 
 class RowWriter(BasePredictionWriter):

@@ -9,8 +9,8 @@ import pytorch_lightning as pl
 import torch
 
 from numeracy.datamodules.batching import ScoringBatches
-from numeracy.files import write_json_lines, written_aside
 from numeracy.lightning_modules.base import gather_in_order
+from numeracy.system.storage import write_json_lines, written_aside
 
 
 class InnumeracyTrace(pl.Callback):

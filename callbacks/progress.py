@@ -8,9 +8,9 @@ from typing import Any
 import pytorch_lightning as pl
 from torch import Tensor
 
-from numeracy import distributed
 from numeracy.errors import RunError
-from numeracy.terminal import note, progress
+from numeracy.system import distributed
+from numeracy.system.terminal import note, progress
 
 
 class Progress(pl.Callback):

@@ -8,9 +8,9 @@ from numeracy.configs.groups import options_of
 from numeracy.configs.keys import KEYS, value_of
 from numeracy.configs.schema import EVIDENCE, Config
 from numeracy.errors import UserError, did_you_mean
-from numeracy.notations import get_notation
-from numeracy.plugins import is_import_path
-from numeracy.styles import Style
+from numeracy.system.plugins import is_import_path
+from numeracy.text.notations import get_notation
+from numeracy.text.styles import Style
 
 WINDOW = re.compile(r"mask|(around|after)([1-9]\d*|_all)")
 SLURM_WORD = re.compile(r"[\w.,:&|*()\[\]-]*")

@@ -14,7 +14,7 @@ import yaml
 
 from numeracy.configs.keys import flatten
 from numeracy.errors import UserError, did_you_mean
-from numeracy.plugins import is_import_path
+from numeracy.system.plugins import is_import_path
 
 GROUPS = (
     "task",

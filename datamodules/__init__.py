@@ -2,6 +2,6 @@
 
 from numeracy.datamodules.base import DataModule
 from numeracy.datamodules.corpus import Corpus
-from numeracy.examples import Example, Passage
+from numeracy.text.examples import Example, Passage
 
 __all__ = ["Corpus", "DataModule", "Example", "Passage"]

@@ -9,8 +9,8 @@ from numeracy.datamodules.corpus import Corpus
 from numeracy.datamodules.files import data_files, only, whole_rows
 from numeracy.downloads import Source
 from numeracy.errors import UserError
-from numeracy.examples import Passage
 from numeracy.readers import Column, find_files, read_xml
+from numeracy.text.examples import Passage
 
 COLLECTIONS = ("P18", "P19", "2020.acl", "2021.acl", "2022.acl")
 SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\bal\.)(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)\s+(?=[A-Z])")

@@ -11,17 +11,17 @@ from typing import Any, ClassVar
 import numpy as np
 import pytorch_lightning as pl
 
-from numeracy.audit import audit
 from numeracy.datamodules.batching import ScoringBatches, Split, TrainingSteps
 from numeracy.datamodules.splits import families, partition
 from numeracy.downloads import Source, fetch
 from numeracy.encoder.tokenise import Tokeniser
 from numeracy.errors import MissingData, UserError
-from numeracy.examples import Example, text_hashes
-from numeracy.files import fingerprint, fingerprint_texts
-from numeracy.notations import Notation, get_notation
-from numeracy.styles import PAPERS, Style
-from numeracy.terminal import warn
+from numeracy.system.storage import fingerprint, fingerprint_texts
+from numeracy.system.terminal import warn
+from numeracy.text.examples import Example, text_hashes
+from numeracy.text.leaks import audit
+from numeracy.text.notations import Notation, get_notation
+from numeracy.text.styles import PAPERS, Style
 
 SPLITS = ("train", "val", "test")
 

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from numeracy import distributed
 from numeracy.encoder.tokens import Batch, Tokens
-from numeracy.examples import Example
+from numeracy.system import distributed
+from numeracy.text.examples import Example
 
 
 @dataclass

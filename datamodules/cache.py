@@ -13,12 +13,12 @@ import pyarrow.parquet as pq
 import numeracy
 from numeracy.datamodules.base import SPLITS, DataModule
 from numeracy.datamodules.corpus import Corpus
-from numeracy.examples import Example
-from numeracy.files import cache_dir, fingerprint, fingerprint_file, written_aside
-from numeracy.notations import NOTATIONS
+from numeracy.system.storage import cache_dir, fingerprint, fingerprint_file, written_aside
+from numeracy.text.examples import Example
+from numeracy.text.notations import NOTATIONS
 
 CACHED_FROM = 1 << 24  # bytes of data files
-CODE = ("*.py", "readers/*.py", "datamodules/*.py", "encoder/token*.py")  # all that turns files into tokens
+CODE = ("text/*.py", "readers/*.py", "datamodules/*.py", "encoder/token*.py")  # all that turns files into tokens
 Columns = Mapping[str, Sequence[Any]]
 
 

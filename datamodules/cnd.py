@@ -10,8 +10,8 @@ import numpy as np
 from numeracy.datamodules.base import DataModule
 from numeracy.datamodules.cnd_pairs import HARD, Pair, familiar, respelled, rich
 from numeracy.errors import UserError
-from numeracy.examples import Example
-from numeracy.numerals import canonical, value_of
+from numeracy.text.examples import Example
+from numeracy.text.numerals import canonical, value_of
 
 TEMPLATES = {"equal": "is equal to", "smaller": "is smaller than", "larger": "is larger than"}
 FAMILIAR, UNFAMILIAR = range(200_000), range(4_000_000, 5_000_001)

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from numeracy.datamodules.files import whole_rows
 from numeracy.errors import UserError
-from numeracy.examples import PLACEHOLDER, Example, as_pair
-from numeracy.numerals import NUMERAL, magnitude
 from numeracy.readers import Column, Row
+from numeracy.text.examples import PLACEHOLDER, Example, as_pair
+from numeracy.text.numerals import NUMERAL, magnitude
 
 TEXT = Column(("text", "passage", "sentence", "tweet", "comment", "title", "headline", "body", "content", "abstract"))
 GROUPING = {

@@ -9,9 +9,9 @@ import numpy as np
 
 from numeracy.datamodules.base import DataModule
 from numeracy.errors import UserError
-from numeracy.examples import Example, Passage, text_hashes
-from numeracy.numerals import magnitude
-from numeracy.terminal import note, warn
+from numeracy.system.terminal import note, warn
+from numeracy.text.examples import Example, Passage, text_hashes
+from numeracy.text.numerals import magnitude
 
 MAGNITUDES = [str(size) for size in range(8)]
 

@@ -6,8 +6,8 @@ from numeracy.datamodules.corpus import Corpus
 from numeracy.datamodules.files import data_files, whole_rows
 from numeracy.downloads import Source
 from numeracy.errors import UserError
-from numeracy.examples import Passage, plain
 from numeracy.readers import Column
+from numeracy.text.examples import Passage, plain
 
 
 class Drop(Corpus):

@@ -4,14 +4,14 @@ from collections import Counter
 from functools import cached_property
 from typing import ClassVar
 
-from numeracy.audit import without_repeats
 from numeracy.datamodules.base import DataModule
 from numeracy.datamodules.columns import read_pairs
 from numeracy.datamodules.files import data_files, locate, only, part_of
 from numeracy.datamodules.quantitative101 import hub_source
 from numeracy.errors import UserError
-from numeracy.examples import Example
-from numeracy.terminal import note
+from numeracy.system.terminal import note
+from numeracy.text.examples import Example
+from numeracy.text.leaks import without_repeats
 
 ALL_LABELS = ("contradiction", "entailment", "neutral")
 

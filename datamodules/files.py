@@ -7,7 +7,7 @@ from pathlib import Path
 
 from numeracy.errors import MissingData, UserError
 from numeracy.readers import Column, Row, find_files, is_data_file, read_rows
-from numeracy.terminal import note, progress
+from numeracy.system.terminal import note, progress
 
 PARTS = {"train": "train|training", "val": "dev|val|valid|validation|development", "test": "test|testing"}
 

@@ -6,8 +6,8 @@ import re
 from numeracy.datamodules.corpus import Corpus
 from numeracy.datamodules.files import locate, whole_rows
 from numeracy.downloads import Source
-from numeracy.examples import Passage
 from numeracy.readers import Column
+from numeracy.text.examples import Passage
 
 URL = re.compile(r"https?://\S+")
 EXPECTED = "FinNum_training_rebuilded.json, FinNum_dev_rebuilded.json and FinNum_test_rebuilded.json"

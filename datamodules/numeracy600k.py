@@ -8,7 +8,7 @@ from numeracy.datamodules.cache import CachedCorpus
 from numeracy.datamodules.columns import QUANTITIES, TEXT, read_quantities
 from numeracy.datamodules.files import locate, whole_rows
 from numeracy.datamodules.quantitative101 import hub_source
-from numeracy.examples import Example, Passage
+from numeracy.text.examples import Example, Passage
 
 LICENCE = "CC BY-NC-SA 4.0"
 

@@ -7,7 +7,7 @@ from numeracy.datamodules.base import DataModule
 from numeracy.datamodules.columns import OPTIONS, QUESTIONS, question
 from numeracy.datamodules.files import locate, whole_rows
 from numeracy.datamodules.quantitative101 import hub_source
-from numeracy.examples import Example
+from numeracy.text.examples import Example
 
 
 class Qqa(DataModule):

@@ -10,8 +10,8 @@ from numeracy.datamodules.corpus import Corpus
 from numeracy.datamodules.files import data_files
 from numeracy.downloads import Source
 from numeracy.errors import UserError
-from numeracy.examples import Passage
 from numeracy.readers import Column, read_rows
+from numeracy.text.examples import Passage
 
 FIELDS = ("title", "body")
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from numeracy.errors import UserError
-from numeracy.examples import Example, Passage, hash_text, plain, text_hashes, wording
+from numeracy.text.examples import Example, Passage, hash_text, plain, text_hashes, wording
 
 Row = TypeVar("Row", Example, Passage)
 

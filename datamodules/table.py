@@ -5,7 +5,7 @@ from pathlib import Path
 from numeracy.datamodules.base import DataModule
 from numeracy.datamodules.columns import QUESTIONS, question, read_pairs, read_quantities
 from numeracy.datamodules.files import locate, whole_rows
-from numeracy.examples import Example
+from numeracy.text.examples import Example
 
 
 class Table(DataModule):

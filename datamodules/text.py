@@ -5,7 +5,7 @@ from pathlib import Path
 from numeracy.datamodules.cache import CachedCorpus
 from numeracy.datamodules.columns import GROUPING, TEXT
 from numeracy.datamodules.files import locate, whole_rows
-from numeracy.examples import Passage
+from numeracy.text.examples import Passage
 
 
 class Text(CachedCorpus):

@@ -11,12 +11,12 @@ import torch
 from pytorch_lightning.strategies import ParallelStrategy
 from torch import Tensor
 
-from numeracy import distributed
 from numeracy.datamodules.batching import Split, Step
 from numeracy.encoder.plain import Encoder
 from numeracy.encoder.tokens import Batch
 from numeracy.errors import RunError
-from numeracy.examples import hash_text
+from numeracy.system import distributed
+from numeracy.text.examples import hash_text
 
 
 @dataclass(frozen=True)

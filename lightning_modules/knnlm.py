@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pytorch_lightning as pl
 
-from numeracy import distributed
 from numeracy.datamodules.batching import my_share
 from numeracy.datastore.retrieve import Retriever
-from numeracy.examples import Example, text_hashes
+from numeracy.knnlm.ranking import TOP, Candidates, Mixture
 from numeracy.metrics.numerals import NumeralAccuracy, hits
-from numeracy.ranking import TOP, Candidates, Mixture
 from numeracy.search import Neighbours
+from numeracy.system import distributed
+from numeracy.text.examples import Example, text_hashes
 
 KNN = "knn"
 BLOCK = 4096

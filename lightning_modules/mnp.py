@@ -14,9 +14,9 @@ from numeracy.encoder.tokens import Batch, upload
 from numeracy.encoder.vocabulary import NumeralVocabulary
 from numeracy.encoder.windows import MASK
 from numeracy.errors import UserError
+from numeracy.knnlm.ranking import Candidates
 from numeracy.lightning_modules.base import Optimisation, TaskModule
 from numeracy.metrics.numerals import NumeralAccuracy, exact_accuracy, hits
-from numeracy.ranking import Candidates
 
 LM = "lm"  # the name of p_LM among a batch's arrays
 

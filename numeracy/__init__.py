@@ -3,9 +3,9 @@
 from typing import TYPE_CHECKING, Any
 
 from numeracy.errors import UserError
-from numeracy.notations import Notation, reframe
-from numeracy.numerals import Numeral, find_numerals
-from numeracy.styles import Style
+from numeracy.text.notations import Notation, reframe
+from numeracy.text.numerals import Numeral, find_numerals
+from numeracy.text.styles import Style
 
 if TYPE_CHECKING:
     from numeracy.predicting.predictor import Predictor

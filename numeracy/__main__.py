@@ -1,9 +1,9 @@
 import os
 import sys
 
-from numeracy.interruption import die_with
+from numeracy.system.signals import die_with
 from numeracy.workflows.cli import main
-from numeracy.workflows.receipts import PARENT
+from numeracy.workflows.launch.receipts import PARENT
 
 if parent := os.environ.pop(PARENT, None):
     die_with(int(parent))

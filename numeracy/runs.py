@@ -8,8 +8,8 @@ from typing import Any
 import yaml
 
 from numeracy.errors import UserError
-from numeracy.files import ASIDE, read_json, read_versioned, remove, write_json, write_text
-from numeracy.locks import LOCK
+from numeracy.system.locks import LOCK
+from numeracy.system.storage import ASIDE, read_json, read_versioned, remove, write_json, write_text
 
 FORMAT = 1
 # What `overwrite=true` discards. The scores go first, so that a kill on the way leaves nothing that looks whole.

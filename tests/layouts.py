@@ -5,7 +5,7 @@ import random
 from itertools import product
 
 from numeracy import find_numerals
-from numeracy.numerals import magnitude
+from numeracy.text.numerals import magnitude
 from tests.conftest import DEMO
 
 LINES = DEMO.read_text().splitlines()

@@ -9,7 +9,7 @@ import pytest
 
 from numeracy.configs.groups import GROUPS
 from numeracy.configs.keys import KEYS
-from numeracy.workflows.sweep import plan
+from numeracy.workflows.sweep.plan import plan
 from tests.conftest import ROOT, run_process
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numeracy
 from numeracy.errors import RunError, UserError, did_you_mean
-from numeracy.interruption import Interrupted, listening
+from numeracy.system.signals import Interrupted, listening
 
 # Each module has `USAGE` and `main(arguments)`, and imports torch only when there is work to do.
 COMMANDS = {
@@ -37,7 +37,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         with listening():
             code = _dispatch(list(sys.argv[1:] if arguments is None else arguments))
-            if distributed := sys.modules.get("numeracy.distributed"):  # importing it would import torch
+            if distributed := sys.modules.get("numeracy.system.distributed"):  # importing it would import torch
                 distributed.disconnect()
             return code or 0
     except UserError as error:
@@ -47,7 +47,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except Interrupted as stop:
         code = _fail(f"Stopped by {stop.signal.name}. The same command goes on from here.", 128 + stop.signal)
         if "SLURM_JOB_ID" in os.environ:
-            from numeracy.workflows.requeue import requeue
+            from numeracy.workflows.launch.requeue import requeue
 
             requeue(stop.signal)
         return code
@@ -86,8 +86,8 @@ def _dispatch(arguments: list[str]) -> int | None:
 
 
 def _fail(message: str, code: int) -> int:
-    from numeracy.terminal import printable
-    from numeracy.workflows.receipts import RELAUNCHED, leave_receipt
+    from numeracy.system.terminal import printable
+    from numeracy.workflows.launch.receipts import RELAUNCHED, leave_receipt
 
     if code < 128:
         print(f"Error: {printable(message)}", file=sys.stderr)

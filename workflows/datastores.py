@@ -5,23 +5,23 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
-from numeracy import distributed
 from numeracy.configs.loader import Request
 from numeracy.datamodules.batching import Split
 from numeracy.datastore.manifest import MANIFEST, Manifest
 from numeracy.datastore.read import Datastore
 from numeracy.datastore.write import check_writable
 from numeracy.errors import UserError
-from numeracy.locks import locked
-from numeracy.summaries import Table
-from numeracy.terminal import is_first_process, muted, note, printable, results
-from numeracy.workflows.job import prepare
-from numeracy.workflows.keys import Encoding, content_of
-from numeracy.workflows.launch import find_cluster, relaunch
-from numeracy.workflows.quiet import quieten
-from numeracy.workflows.receipts import RELAUNCHED
-from numeracy.workflows.tables import print_table
-from numeracy.workflows.trainers import Trainers
+from numeracy.system import distributed
+from numeracy.system.locks import locked
+from numeracy.system.terminal import is_first_process, muted, note, printable, results
+from numeracy.workflows.job.prepare import prepare
+from numeracy.workflows.job.trainers import Trainers
+from numeracy.workflows.launch.cluster import find_cluster, relaunch
+from numeracy.workflows.launch.quiet import quieten
+from numeracy.workflows.launch.receipts import RELAUNCHED
+from numeracy.workflows.output.summary import print_table
+from numeracy.workflows.output.tables import Table
+from numeracy.workflows.steps.encode import Encoding, content_of
 
 
 def settings_of(folder: Path, given: Mapping[str, str]) -> dict[str, str]:

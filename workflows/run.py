@@ -4,28 +4,28 @@ import os
 from contextlib import ExitStack
 from dataclasses import replace
 
-from numeracy import distributed
 from numeracy.configs.loader import Request, as_arguments, load
-from numeracy.files import write_json, write_json_lines
-from numeracy.locks import locked
 from numeracy.runs import RunFolder
-from numeracy.terminal import is_first_process, muted, note
-from numeracy.workflows import folds, guards
-from numeracy.workflows.classify import score_classifier
-from numeracy.workflows.fit import fit, keep_pretrained
-from numeracy.workflows.frozen import fit_frozen
-from numeracy.workflows.job import Job, prepare
-from numeracy.workflows.knnlm import score_knnlm
-from numeracy.workflows.launch import find_cluster, relaunch
-from numeracy.workflows.outcome import Outcome, Stage, facts_of
-from numeracy.workflows.pretrain import pretraining_settings
-from numeracy.workflows.provenance import record_of
-from numeracy.workflows.quiet import quieten
-from numeracy.workflows.receipts import ONE_JOB, RELAUNCHED, leave_receipt
-from numeracy.workflows.requeue import is_requeued_job_of
-from numeracy.workflows.tables import show
-from numeracy.workflows.tracking import tracking
-from numeracy.workflows.trainers import Trainers
+from numeracy.system import distributed
+from numeracy.system.locks import locked
+from numeracy.system.storage import write_json, write_json_lines
+from numeracy.system.terminal import is_first_process, muted, note
+from numeracy.workflows.job.prepare import Job, prepare
+from numeracy.workflows.job.pretraining import pretraining_settings
+from numeracy.workflows.job.provenance import record_of
+from numeracy.workflows.job.stage import Outcome, Stage, facts_of
+from numeracy.workflows.job.trainers import Trainers
+from numeracy.workflows.launch.cluster import find_cluster, relaunch
+from numeracy.workflows.launch.quiet import quieten
+from numeracy.workflows.launch.receipts import ONE_JOB, RELAUNCHED, leave_receipt
+from numeracy.workflows.launch.requeue import is_requeued_job_of
+from numeracy.workflows.output.summary import show
+from numeracy.workflows.output.tracking import tracking
+from numeracy.workflows.steps import pool_folds, preflight
+from numeracy.workflows.steps.finetune import fit, keep_pretrained
+from numeracy.workflows.steps.frozen_head import fit_frozen
+from numeracy.workflows.steps.score_classes import score_classifier
+from numeracy.workflows.steps.score_numerals import score_knnlm
 
 
 def execute(request: Request, command: str, display: bool = True) -> RunFolder:
@@ -56,7 +56,7 @@ def checked_job(request: Request, command: str) -> Job:
     cluster.precision(request.config.trainer.precision)
     with muted(RELAUNCHED in os.environ):  # the launching process has said all this
         job = prepare(request, command == "train", cluster)
-        guards.check(job, request)
+        preflight.check(job, request)
     if job.config.overwrite and distributed.on_first(lambda: is_requeued_job_of(job.folder)):
         job.config.overwrite = False  # it has overwritten the folder once, and now resumes
     distributed.on_first(lambda: job.folder.check(job.identity, job.config.overwrite))
@@ -67,7 +67,7 @@ def _after_pretraining(request: Request, command: str) -> Request:
     """Train the CN-model, or find it finished, and return the same request starting from it."""
     plain = replace(request, config=replace(request.config, pretrain="none"))
     with muted():
-        guards.check(prepare(plain, command == "train", find_cluster(request.config.trainer)), plain)
+        preflight.check(prepare(plain, command == "train", find_cluster(request.config.trainer)), plain)
     folder = execute(load(pretraining_settings(request)), "train", display=False)
     return load(request.given | {"pretrain": "none", "init_from": str(folder.path)}, command)
 
@@ -90,13 +90,13 @@ def _run(job: Job, folder: RunFolder, fold_of: Stage | None = None) -> None:
         for index, fold in enumerate(job.folds):
             _run(fold, folder.fold(index), stage)
         stage.tracker = stack.enter_context(tracking(stage))
-        outcome = folds.pool(stage) if job.folds else _train_and_score(stage)
+        outcome = pool_folds.pool(stage) if job.folds else _train_and_score(stage)
         distributed.on_first(lambda: _finish(stage, outcome))
 
 
 def _train_and_score(stage: Stage) -> Outcome:
     job = stage.job
-    facts = facts_of(stage) | {"audit/seen_by_model": guards.seen_in_training(job)}
+    facts = facts_of(stage) | {"audit/seen_by_model": preflight.seen_in_training(job)}
     if not job.scored_run and not distributed.on_first(stage.folder.model.exists):
         if not job.trains:
             keep_pretrained(stage)

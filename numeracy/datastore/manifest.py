@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from numeracy.errors import UserError
-from numeracy.files import fingerprint, fingerprint_file, fingerprint_texts, read_versioned, write_json
-from numeracy.notations import Notation
+from numeracy.system.storage import fingerprint, fingerprint_file, fingerprint_texts, read_versioned, write_json
+from numeracy.text.notations import Notation
 
 MANIFEST, FORMAT = "manifest.json", 1
 SAMPLE = 2000

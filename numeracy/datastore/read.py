@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 
 from numeracy.datastore.manifest import Manifest, Recipe, Segment, reframed_fingerprint
 from numeracy.errors import UserError
-from numeracy.examples import Example
-from numeracy.files import fingerprint
-from numeracy.notations import Notation
+from numeracy.system.storage import fingerprint
+from numeracy.text.examples import Example
+from numeracy.text.notations import Notation
 
 
 class OpenSegment:

@@ -10,10 +10,10 @@ import torch
 
 from numeracy import search
 from numeracy.datastore.read import Datastore, OpenSegment
-from numeracy.files import fingerprint_file, write_text
-from numeracy.locks import locked
 from numeracy.search import Neighbours
-from numeracy.terminal import note
+from numeracy.system.locks import locked
+from numeracy.system.storage import fingerprint_file, write_text
+from numeracy.system.terminal import note
 
 
 @dataclass

@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from numeracy.arrays import RowLog
 from numeracy.datastore.manifest import (
     MANIFEST,
     Manifest,
@@ -19,11 +18,12 @@ from numeracy.datastore.manifest import (
     reframed_fingerprint,
 )
 from numeracy.errors import UserError
-from numeracy.examples import Example, Passage, text_hashes
-from numeracy.files import ASIDE, fingerprint, remove, written_aside
-from numeracy.locks import LOCK
-from numeracy.notations import Notation
 from numeracy.search import has_faiss, write_flat_index
+from numeracy.system.locks import LOCK
+from numeracy.system.row_log import RowLog
+from numeracy.system.storage import ASIDE, fingerprint, remove, written_aside
+from numeracy.text.examples import Example, Passage, text_hashes
+from numeracy.text.notations import Notation
 
 SEGMENT, BUILDING = "segment-", "building-"
 

@@ -17,9 +17,9 @@ from numeracy.downloads.record import Record, sha256_of
 from numeracy.downloads.sources import Source, remote_files
 from numeracy.downloads.transfer import Unavailable, download
 from numeracy.errors import UserError
-from numeracy.files import cache_dir, fingerprint, remove
 from numeracy.readers.finding import find_files, name_matches
-from numeracy.terminal import note
+from numeracy.system.storage import cache_dir, fingerprint, remove
+from numeracy.system.terminal import note
 
 INCOMING, READY = ".incoming", ".ready"
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from numeracy.errors import UserError
-from numeracy.files import read_versioned, write_json
+from numeracy.system.storage import read_versioned, write_json
 
 NAME = ".download.json"
 FORMAT = 1

@@ -9,9 +9,9 @@ from pathlib import Path
 import requests
 
 from numeracy.downloads.record import sha256_of
-from numeracy.files import write_json
 from numeracy.readers.opening import HEAD, impostor
-from numeracy.terminal import progress
+from numeracy.system.storage import write_json
+from numeracy.system.terminal import progress
 
 TIMEOUT = 30  # seconds of silence
 MAX_SIZE = 20 * 10**9

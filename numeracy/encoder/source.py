@@ -11,8 +11,8 @@ import transformers
 from transformers.utils import cached_file
 
 from numeracy.errors import UserError
-from numeracy.files import fingerprint, fingerprint_file, read_versioned, write_json
 from numeracy.relations import Relations
+from numeracy.system.storage import fingerprint, fingerprint_file, read_versioned, write_json
 
 CARD, SEEN, CARD_FORMAT = "numeracy.json", "seen.npy", 1
 WEIGHTS = (

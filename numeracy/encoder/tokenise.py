@@ -13,10 +13,10 @@ from tokenizers import Encoding, Tokenizer
 
 from numeracy.encoder.tokens import SPECIAL, Tokens
 from numeracy.errors import UserError
-from numeracy.examples import Example
-from numeracy.files import cache_dir, fingerprint, fingerprint_texts
-from numeracy.notations import Notation, Original
-from numeracy.terminal import progress
+from numeracy.system.storage import cache_dir, fingerprint, fingerprint_texts
+from numeracy.system.terminal import progress
+from numeracy.text.examples import Example
+from numeracy.text.notations import Notation, Original
 
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase

@@ -10,7 +10,7 @@ import torch
 import xxhash
 from torch import Tensor
 
-from numeracy.files import written_aside
+from numeracy.system.storage import written_aside
 
 SPECIAL = np.iinfo(np.int16).max  # in `words`, a token that belongs to no word
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from numeracy.errors import UserError
-from numeracy.numerals import NUMERAL, canonical
+from numeracy.text.numerals import NUMERAL, canonical
 
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase

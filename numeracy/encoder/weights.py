@@ -14,8 +14,8 @@ from numeracy.encoder.packed import PackedEncoder, can_pack
 from numeracy.encoder.plain import Encoder
 from numeracy.encoder.source import SEEN, Card, ModelSource
 from numeracy.errors import UserError
-from numeracy.files import written_aside
 from numeracy.relations import Relations
+from numeracy.system.storage import written_aside
 
 
 @dataclass

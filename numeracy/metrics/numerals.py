@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 from torchmetrics import Metric
 
-from numeracy.examples import Example
-from numeracy.numerals import NUMERAL, canonical, value_of
-from numeracy.ranking import TOLERANCES, TOP, TOPS, Candidates
+from numeracy.knnlm.ranking import TOLERANCES, TOP, TOPS, Candidates
+from numeracy.text.examples import Example
+from numeracy.text.numerals import NUMERAL, canonical, value_of
 
 LARGE = 6000  # the paper's bound: the largest numeral in BERT's vocabulary
 

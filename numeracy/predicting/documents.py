@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from numeracy.errors import UserError
-from numeracy.examples import Example
-from numeracy.styles import Style, Written
+from numeracy.text.examples import Example
+from numeracy.text.styles import Style, Written
 
 LONGEST = 600  # characters in a passage, which makes the work proportional to the document's length
 UNITS = {"line": re.compile(r"[^\n]+"), "paragraph": re.compile(r"[^\n]*\S[^\n]*(?:\n[^\S\n]*\S[^\n]*)*")}

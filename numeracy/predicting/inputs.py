@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 
 from numeracy.errors import UserError
-from numeracy.examples import PLACEHOLDER, Example, as_pair
-from numeracy.styles import Style
+from numeracy.text.examples import PLACEHOLDER, Example, as_pair
+from numeracy.text.styles import Style
 
 PARTS = {
     "cnd": ("text",),

@@ -14,10 +14,10 @@ from numeracy.encoder.vocabulary import NumeralVocabulary
 from numeracy.encoder.weights import load_classifier, load_masked_lm
 from numeracy.encoder.windows import MASK
 from numeracy.errors import RunError, UserError
-from numeracy.examples import Example
-from numeracy.hardware import fastest_dtype
-from numeracy.notations import get_notation
-from numeracy.terminal import warn
+from numeracy.system.hardware import fastest_dtype
+from numeracy.system.terminal import warn
+from numeracy.text.examples import Example
+from numeracy.text.notations import get_notation
 
 TOKENS = {"cpu": 2048, "cuda": 16384}  # in a forward pass
 

@@ -9,19 +9,19 @@ import numpy as np
 import torch
 
 from numeracy.errors import UserError
-from numeracy.examples import Example
-from numeracy.forecast import scale
-from numeracy.forecast.belief import Belief
-from numeracy.forecast.calibration import COVERAGE, FALSE_ALARMS
-from numeracy.forecast.forecaster import Forecaster
-from numeracy.forecast.mixture import Query
-from numeracy.forecast.slips import Verdict, judge
+from numeracy.knnlm.forecast import scale
+from numeracy.knnlm.forecast.belief import Belief
+from numeracy.knnlm.forecast.calibration import COVERAGE, FALSE_ALARMS
+from numeracy.knnlm.forecast.forecaster import Forecaster
+from numeracy.knnlm.forecast.mixture import Query
+from numeracy.knnlm.forecast.slips import Verdict, judge
 from numeracy.predicting.documents import Place, places_in
 from numeracy.predicting.inputs import example_of
 from numeracy.predicting.model import SavedModel
 from numeracy.runs import RunFolder
-from numeracy.styles import Style
-from numeracy.terminal import progress, warn
+from numeracy.system.terminal import progress, warn
+from numeracy.text.examples import Example
+from numeracy.text.styles import Style
 
 CHUNK = 128  # examples in memory at once
 NEIGHBOURS, REACH = 3, 120

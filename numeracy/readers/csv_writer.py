@@ -7,7 +7,7 @@ from itertools import chain
 from numbers import Number
 from pathlib import Path
 
-from numeracy.files import written_aside
+from numeracy.system.storage import written_aside
 
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 _SIGNED_NUMBER = re.compile(r"[+-](?:[0-9][0-9,]*(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?%?")

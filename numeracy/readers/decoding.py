@@ -12,7 +12,7 @@ from typing import TextIO
 from numeracy.errors import UserError
 from numeracy.readers import limits
 from numeracy.readers.opening import HEAD, blocks, open_bytes
-from numeracy.terminal import warn
+from numeracy.system.terminal import warn
 
 _MARKS = [  # UTF-32's little-endian mark starts with UTF-16's
     (codecs.BOM_UTF32_LE, "utf-32"),

@@ -20,7 +20,7 @@ from numeracy.readers.tables import (
     note_titles,
     table_rows,
 )
-from numeracy.terminal import warn
+from numeracy.system.terminal import warn
 
 SEPARATORS = ",\t;|"
 _DECLARATION = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)

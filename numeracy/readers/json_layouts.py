@@ -7,7 +7,7 @@ from typing import Any
 from numeracy.errors import UserError
 from numeracy.readers.columns import Columns, best_names, is_enough
 from numeracy.readers.json_stream import JsonStream
-from numeracy.terminal import note
+from numeracy.system.terminal import note
 
 Items = Iterator[tuple[str, Any]]  # (place, value)
 Layout = Callable[[JsonStream], Items]

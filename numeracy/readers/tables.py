@@ -14,7 +14,7 @@ from numeracy.readers.columns import (
     plain_name,
     positions,
 )
-from numeracy.terminal import note
+from numeracy.system.terminal import note
 
 HEADER_WITHIN = 50  # rows
 

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from numeracy.examples import Example
-from numeracy.files import read_versioned, write_json
 from numeracy.relations import inference, questions
+from numeracy.system.storage import read_versioned, write_json
+from numeracy.text.examples import Example
 
 FILE, FORMAT = "relations.json", 1
 BY_TASK = {"qnli": inference.relations, "qqa": questions.relations}

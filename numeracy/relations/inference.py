@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations, permutations
 from typing import NamedTuple
 
-from numeracy.examples import Example
-from numeracy.styles import Style
+from numeracy.text.examples import Example
+from numeracy.text.styles import Style
 
 STYLE = Style(words=True, scales=True)
 MOST, MOST_OPERANDS = 16, 6  # quantities of a statement

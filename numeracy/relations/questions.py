@@ -7,8 +7,8 @@ import re
 from collections.abc import Collection, Sequence
 from itertools import combinations
 
-from numeracy.examples import Example, options_of
 from numeracy.relations.units import Measurement, measurements
+from numeracy.text.examples import Example, options_of
 
 LONGEST = 2000  # characters, at the end of a question
 # For each property, the words for more of it, for less of it, and its names.

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from numeracy.numerals import find_numerals
+from numeracy.text.numerals import find_numerals
 
 _LENGTHS = {
     r"mm|milli-?met\w+": 1e-3, r"cms?|centi-?met\w+": 0.01, r"kms?|kilo-?met\w+": 1e3, r"m|mt?r?s|met(?:er|re)s?": 1,

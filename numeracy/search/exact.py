@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from numeracy import hardware, terminal
 from numeracy.errors import UserError, did_you_mean
 from numeracy.search import flat, shortlist
 from numeracy.search.bounds import Bounds
 from numeracy.search.neighbours import Index, Neighbours, nearest, no_neighbours
 from numeracy.search.vectors import checked_blocks, checked_queries, distances_to
+from numeracy.system import hardware, terminal
 
 BACKENDS = ("auto", "faiss", "torch")
 QUERIES_AT_ONCE, CANDIDATES_AT_ONCE = 4096, 1 << 22

@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from numeracy import terminal
 from numeracy.errors import UserError
-from numeracy.files import written_aside
 from numeracy.search.bounds import UNDERFLOW
 from numeracy.search.neighbours import Neighbours, merge
 from numeracy.search.vectors import ROUNDING, checked_blocks
+from numeracy.system import terminal
+from numeracy.system.storage import written_aside
 
 GPU_CAP = 2048  # Faiss's largest k on a GPU
 PROBE = """

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from numeracy import terminal
-from numeracy.files import written_aside
 from numeracy.search.exact import CPU, open_exact
 from numeracy.search.flat import import_faiss, write_flat_index
 from numeracy.search.vectors import checked_blocks
+from numeracy.system import terminal
+from numeracy.system.storage import written_aside
 
 FEWEST_KEYS = 20_000  # below this, the probed lists would hold most of the keys anyway
 COARSE_WIDTH = 128  # the principal components that choose a key's list

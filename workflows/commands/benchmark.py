@@ -1,8 +1,8 @@
 from numeracy.configs.loader import load, parse
 from numeracy.errors import MissingData, RunError, UserError
 from numeracy.runs import RunFolder
-from numeracy.summaries import Table, main_score
-from numeracy.terminal import is_first_process, note, printable, results
+from numeracy.system.terminal import is_first_process, note, printable, results
+from numeracy.workflows.output.tables import Table, main_score
 
 USAGE = """Usage: numeracy benchmark [model=MODEL] [notation=NAME] [init_from=RUN | pretrain=cnd] [data.path=DIR] [...]
 
@@ -25,8 +25,8 @@ def main(arguments: list[str]) -> int:
     requests = {data: load({"task": task, "data": data} | given) for data, task in COLUMNS.items()}
     if requests["qqa"].config.launcher.kind != "local":
         raise UserError("To spread the columns over GPUs or Slurm, run `numeracy train experiment=quantitative101`.")
+    from numeracy.workflows.output.summary import print_table
     from numeracy.workflows.run import execute
-    from numeracy.workflows.tables import print_table
 
     finished: dict[str, RunFolder] = {}
     errors: dict[str, Exception] = {}

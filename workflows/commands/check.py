@@ -1,6 +1,6 @@
-from numeracy.terminal import note
-from numeracy.workflows.findings import FORMATS, summary
-from numeracy.workflows.using import SHARED_USAGE, STDIN, Arguments
+from numeracy.system.terminal import note
+from numeracy.workflows.commands.arguments import SHARED_USAGE, STDIN, Arguments
+from numeracy.workflows.output.findings import FORMATS, summary
 
 USAGE = f"""Usage: numeracy check run=RUN [FILE... | -] [key=value ...]
 

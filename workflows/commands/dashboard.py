@@ -3,8 +3,8 @@ from pathlib import Path
 
 from numeracy.configs.loader import parse
 from numeracy.errors import UserError, did_you_mean
-from numeracy.files import write_json
-from numeracy.terminal import note, printable
+from numeracy.system.storage import write_json
+from numeracy.system.terminal import note, printable
 
 USAGE = """Usage: numeracy dashboard project=PROJECT [entity=ENTITY] [out=FILE.json]
 
@@ -28,7 +28,7 @@ def main(arguments: list[str]) -> None:
         raise UserError(f"out={given['out']} must name a .json file in a folder.")
     if not find_spec("wandb_workspaces"):
         raise UserError("The dashboard needs another package: pip install wandb-workspaces")
-    from numeracy.workflows import dashboard
+    from numeracy.workflows.output import dashboard
 
     if out:
         write_json(out, dashboard.definition(project, given.get("entity", "")))

@@ -3,8 +3,8 @@ from typing import Any
 from numeracy.configs.grids import jobs_of
 from numeracy.configs.groups import options_of, read_option
 from numeracy.configs.loader import load, parse
-from numeracy.plugins import import_object
-from numeracy.summaries import Table
+from numeracy.system.plugins import import_object
+from numeracy.workflows.output.tables import Table
 
 USAGE = """Usage: numeracy data [data=DATA [data.path=PATH] [task=TASK] [model=MODEL] [...]]
 
@@ -15,12 +15,12 @@ corpus, Tables 1 and 2 of Sakamoto and Aizawa; for a labelled task, its splits, 
 
 def main(arguments: list[str]) -> int:
     given = parse(arguments)
-    from numeracy.workflows.tables import print_table
+    from numeracy.workflows.output.summary import print_table
 
     if not given:
         print_table(_catalogue())
         return 0
-    from numeracy.workflows.describe import describe
+    from numeracy.workflows.steps.describe import describe
 
     for _, settings in jobs_of("data", given, lists=False):
         name = settings.setdefault("data", "text")
@@ -36,7 +36,7 @@ def _module(name: str) -> Any:
 
 def _catalogue() -> Table:
     from numeracy.downloads import is_present
-    from numeracy.files import cache_dir
+    from numeracy.system.storage import cache_dir
 
     rows = []
     for name in options_of("data"):

@@ -1,4 +1,4 @@
-from numeracy.workflows.sweep import run_or_sweep
+from numeracy.workflows.commands.jobs import run_or_sweep
 
 USAGE = """Usage: python evaluate.py run=RUN | task=mnp [key=value ...]     (or: numeracy evaluate ...)
 

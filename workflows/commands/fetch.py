@@ -1,6 +1,7 @@
 from numeracy.configs.loader import parse
-from numeracy.terminal import printable
-from numeracy.workflows.sweep import SWEEP_FLAGS, plan
+from numeracy.system.terminal import printable
+from numeracy.workflows.commands.jobs import SWEEP_FLAGS
+from numeracy.workflows.sweep.plan import plan
 
 USAGE = """Usage: numeracy fetch [-m] task=TASK [group=option ...] [key=value ...]
 
@@ -13,8 +14,8 @@ def main(arguments: list[str]) -> None:
     given = parse([argument for argument in arguments if argument not in SWEEP_FLAGS])
     configs = [task.request.config for task in plan("train", given, lists=True)[-1]]
     from numeracy.encoder.source import ModelSource
-    from numeracy.workflows.job import make_data, open_model, other_corpora
-    from numeracy.workflows.quiet import quieten
+    from numeracy.workflows.job.prepare import make_data, open_model, other_corpora
+    from numeracy.workflows.launch.quiet import quieten
 
     quieten()
     for source in {

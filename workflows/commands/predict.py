@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from numeracy.errors import UserError
-from numeracy.styles import Style
-from numeracy.terminal import one_line, progress
-from numeracy.workflows.using import SHARED_USAGE, STDIN, Arguments, is_path
+from numeracy.system.terminal import one_line, progress
+from numeracy.text.styles import Style
+from numeracy.workflows.commands.arguments import SHARED_USAGE, STDIN, Arguments, is_path
 
 USAGE = f"""Usage: numeracy predict run=RUN [TEXT... | FILE | -] [key=value ...]
 

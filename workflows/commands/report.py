@@ -18,7 +18,7 @@ WRITERS = {".html": "page", ".htm": "page", ".md": "markdown", ".tex": "latex", 
 
 def main(arguments: list[str]) -> None:
     paths, outs, baseline_paths = _parse(arguments)
-    from numeracy.terminal import note
+    from numeracy.system.terminal import note
     from numeracy.workflows.report.build import build
     from numeracy.workflows.report.loading import load_runs
     from numeracy.workflows.report.screen import show

@@ -1,4 +1,4 @@
-from numeracy.workflows.sweep import run_or_sweep
+from numeracy.workflows.commands.jobs import run_or_sweep
 
 USAGE = """Usage: python train.py task=TASK [group=option ...] [key=value ...]     (or: numeracy train ...)
 

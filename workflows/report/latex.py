@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from numeracy.files import write_text
-from numeracy.terminal import printable
+from numeracy.system.storage import write_text
+from numeracy.system.terminal import printable
 from numeracy.workflows.report.document import LEGEND, Cell, Report, Score, Table, lines_of
 
 PREAMBLE = r"% Needs \usepackage{booktabs,graphicx}."

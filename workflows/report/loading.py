@@ -8,8 +8,8 @@ from typing import Any
 
 from numeracy.configs.keys import flatten
 from numeracy.errors import UserError
-from numeracy.files import ASIDE
 from numeracy.runs import OWN, RunFolder
+from numeracy.system.storage import ASIDE
 
 CONTENT = "content of the "
 OWN_FILES = ("table", "text")  # datasets that are known by their file

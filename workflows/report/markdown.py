@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from numeracy.files import write_text
-from numeracy.terminal import printable
+from numeracy.system.storage import write_text
+from numeracy.system.terminal import printable
 from numeracy.workflows.report.document import LEGEND, Cell, Report, Score, Table, lines_of
 
 # Markup anywhere, what would start a link, and what would start a list.

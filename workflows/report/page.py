@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from numeracy.errors import UserError
-from numeracy.files import write_text
-from numeracy.numerals import value_of
-from numeracy.summaries import SYSTEMS
-from numeracy.terminal import printable
-from numeracy.workflows import templates
+from numeracy.system.storage import write_text
+from numeracy.system.terminal import printable
+from numeracy.text.numerals import value_of
+from numeracy.workflows.output import templates
+from numeracy.workflows.output.tables import SYSTEMS
 from numeracy.workflows.report import plots
 from numeracy.workflows.report.document import LEGEND, Curves, Report, Score, Table, lines_of
 from numeracy.workflows.report.loading import Run

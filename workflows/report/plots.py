@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from numeracy.terminal import printable
+from numeracy.system.terminal import printable
 from numeracy.workflows.report.document import Curves, Score, Table
 
 INK, MUTED, RULE = "#1c2430", "#667085", "#e4e7ec"

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from numeracy.configs.keys import TRAINING_ONLY
-from numeracy.files import fingerprint
+from numeracy.system.storage import fingerprint
 from numeracy.workflows.report.estimates import Estimate, over_seeds
 from numeracy.workflows.report.loading import Run
 

@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 
 from numeracy.errors import UserError
-from numeracy.ranking import TOLERANCES, TOP, TOPS, Candidates
+from numeracy.knnlm.ranking import TOLERANCES, TOP, TOPS, Candidates
 from numeracy.workflows.report.loading import Run
 
 SAVED_SYSTEMS = ("knn", "lm", "knnlm")

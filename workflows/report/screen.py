@@ -8,7 +8,7 @@ import rich.table
 from rich.cells import cell_len
 from rich.text import Text
 
-from numeracy.terminal import printable, results
+from numeracy.system.terminal import printable, results
 from numeracy.workflows.report.document import LEGEND, Cell, Report, Row, Score, Table, lines_of
 
 GAP = 2  # between columns

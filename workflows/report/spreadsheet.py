@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from numeracy.readers import write_csv
-from numeracy.terminal import printable
+from numeracy.system.terminal import printable
 from numeracy.workflows.report.document import MARKS, Cell, Chance, Figure, Report, Score
 
 HEADER = (

@@ -1,0 +1,1 @@
+"""Numerals, the ways to write them, and the examples that hold them."""

@@ -1,0 +1,232 @@
+"""From a config to a checked job. All of a user's mistakes should surface here, before any long work."""
+
+import copy
+import inspect
+import re
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from numeracy.configs.keys import KEYS, TRAINING_ONLY, default_of, value_of
+from numeracy.configs.loader import Request, load
+from numeracy.configs.schema import Config
+from numeracy.datamodules import Corpus, DataModule
+from numeracy.datamodules.base import SPLITS
+from numeracy.datastore.read import Datastore
+from numeracy.encoder.source import ModelSource
+from numeracy.encoder.tokenise import Tokeniser
+from numeracy.errors import UserError, did_you_mean
+from numeracy.runs import RunFolder
+from numeracy.system.plugins import import_object
+from numeracy.system.storage import fingerprint
+from numeracy.system.terminal import warn
+from numeracy.text.notations import get_notation
+from numeracy.text.styles import PAPERS, Style
+from numeracy.workflows.launch.cluster import Cluster
+
+CONTENT = "content of the "
+
+
+@dataclass
+class Job:
+    config: Config
+    trains: bool
+    source: ModelSource  # the model that it starts from
+    data: DataModule
+    cluster: Cluster
+
+    @property
+    def scored_splits(self) -> list[str]:
+        return ["val", "test"] if self.config.split == "test" else ["val"]
+
+    @property
+    def scored_run(self) -> RunFolder | None:
+        return RunFolder(self.config.run) if self.config.run else None
+
+    @cached_property
+    def folds(self) -> list["Job"]:
+        """A job for each fold. Scoring a run again takes each fold's own model."""
+        jobs = []
+        for index in range(self.config.data.folds):
+            config, source = copy.deepcopy(self.config), self.source
+            config.data.folds = 0
+            if self.scored_run and self.scored_run.fold(0).path.exists():
+                config.run = str(RunFolder.trained(self.scored_run.fold(index).path).path)
+                source = open_model(config)
+            jobs.append(Job(config, self.trains, source, self.data.fold(index), self.cluster))
+        return jobs
+
+    @cached_property
+    def corpora(self) -> dict[str, DataModule]:
+        """The data of `knn.compare_corpora`, read with this job's model, notation and limits."""
+        return {
+            name: self.data if config is self.config else make_data(config, self.source, self.cluster)
+            for name, config in other_corpora(self.config).items()
+        }
+
+    @cached_property
+    def data_hashes(self) -> dict[str, str]:
+        """Of each split's texts and answers. Under cross-validation, of all folds'."""
+        if self.folds:
+            return {name: fingerprint([fold.data_hashes[name] for fold in self.folds]) for name in SPLITS}
+        return {name: self.data.fingerprint(name) for name in SPLITS}
+
+    @cached_property
+    def tokens_hash(self) -> str:
+        if self.folds:
+            return self.folds[0].tokens_hash  # its three splits hold every row
+        return fingerprint([self.data.split(name).tokens.fingerprint for name in SPLITS])
+
+    @cached_property
+    def identity(self) -> dict[str, Any]:
+        """What affects the results: settings that are not at their default, and contents rather than names."""
+        config = self.config
+        unused = {"cnd": ("mnp.", "knn."), "mnp": ("cnd.",)}.get(config.task, ("cnd.", "mnp.", "knn."))
+        if not self.trains:
+            unused += TRAINING_ONLY if config.knn.fusion else (*TRAINING_ONLY, "seed")
+        identity = {
+            key: value_of(config, key)
+            for key, entry in KEYS.items()
+            if entry.metadata["results"] and not key.startswith(unused) and value_of(config, key) != default_of(key)
+        }
+        contents = {
+            "data": fingerprint(self.data_hashes),
+            "tokens (from the data, notation and tokenizer)": self.tokens_hash,
+            "model's weights": self.source.fingerprint,
+        }
+        contents |= {f"corpus {name}": corpus.fingerprint("train") for name, corpus in self.corpora.items()}
+        if self.source.traits:
+            contents["notation's traits"] = fingerprint(self.source.traits)
+        if config.knn.datastore:
+            contents["datastore"] = Datastore(config.knn.datastore, verify=False).fingerprint
+        command = {"command": "train" if self.trains else "evaluate"}
+        return command | identity | {CONTENT + name: value for name, value in contents.items()}
+
+    @property
+    def trained_on(self) -> list[str]:
+        """What the starting model was trained on by earlier runs."""
+        return self.source.card.trained_on if self.source.card else []
+
+    @property
+    def pretraining(self) -> str:
+        """`cnd` for a CN-model, ours or a released one."""
+        earlier = self.trained_on[:-1] if self.scored_run and self.scored_run.record()["trains"] else self.trained_on
+        released = self.source.notation and not self.source.card
+        return "cnd" if released or "cnd:cnd" in earlier else "none"
+
+    @property
+    def name(self) -> str:
+        config = self.config
+        model = f"{'cn-' if self.pretraining == 'cnd' else ''}{config.model.label}"
+        words = dict.fromkeys([config.task, config.data.name, model, re.split("[.:]", config.notation)[-1]])
+        name = "-".join([*words, *([] if self.trains else ["eval"]), *([f"seed{config.seed}"] if config.seed else [])])
+        return re.sub(r"[^\w.-]+", "_", name)[:150]
+
+    @cached_property
+    def folder(self) -> RunFolder:
+        name = f"{self.name}-{fingerprint(self.identity)[:8]}"
+        above = self.scored_run.path / "evaluations" if self.scored_run else "runs"
+        return RunFolder(self.config.run_dir or Path(self.config.runs_root or above, name))
+
+
+def prepare(request: Request, trains: bool, cluster: Cluster) -> Job:
+    config = copy.deepcopy(request.config)
+    trains = trains and not (config.task == "mnp" and config.mnp.finetune_share == 0)
+    if config.init_from:
+        _inherit_model(config, request)
+    source = open_model(config)
+    if source.notation and "notation" not in request.given:
+        config.notation = source.notation
+    elif source.notation not in (None, config.notation):
+        warn(f"The model was trained in {source.notation} notation, and this run uses {config.notation}.")
+    data = make_data(config, source, cluster)
+    if not trains and source.card and source.card.task == config.task and source.card.labels:
+        if unknown := sorted(set(data.labels) - set(source.card.labels)):
+            raise UserError(f"The data has the labels {unknown}, but the model can only answer {source.card.labels}.")
+        data.labels = source.card.labels
+    for section, key in ((config.data, "path"), (config, "init_from"), (config, "run")):
+        if path := getattr(section, key):
+            setattr(section, key, str(Path(path).expanduser().resolve()))
+    config.knn.datastore = [str(Path(path).expanduser().resolve()) for path in config.knn.datastore]
+    return Job(config, trains, source, data, cluster)
+
+
+def _inherit_model(config: Config, request: Request) -> None:
+    earlier = RunFolder.trained(config.init_from or "").config()["model"]
+    if {"model", "model.name"} & set(request.given) and config.model.name != earlier["name"]:
+        raise UserError(f"init_from brings its own model, {earlier['name']}. Drop model={config.model.label}.")
+    config.model.name, config.model.revision = earlier["name"], earlier["revision"]
+    config.model.label = request.given.get("model.label", earlier["label"])
+
+
+def open_model(config: Config) -> ModelSource:
+    model = config.model
+    if run := config.run or config.init_from:
+        return ModelSource(RunFolder(run).model, None, model.trust_remote_code)
+    name = str(Path(model.name).expanduser()) if model.name.startswith("~") else model.name
+    if RunFolder(name).record_file.is_file():
+        raise UserError(f"model.name={name} is a run folder. Write init_from={name}, or name its model/ folder.")
+    return ModelSource(name, model.revision, model.trust_remote_code)
+
+
+def make_data(config: Config, source: ModelSource | None, cluster: Cluster | None) -> Any:
+    """The config's DataModule, with its files read. Without a model it can be described but not tokenised."""
+    data = config.data
+    module = import_object(data.module, "DataModule")
+    if not (isinstance(module, type) and issubclass(module, DataModule)):
+        raise UserError(f"{data.module} is not a subclass of numeracy.datamodules.DataModule or Corpus.")
+    if config.task not in module.tasks:
+        raise UserError(f"data={data.name} serves task={'|'.join(module.tasks)}, not task={config.task}.")
+    own = set(inspect.signature(module.__init__).parameters) - {"self", "args", "kwargs"}
+    own -= set(inspect.signature(DataModule.__init__).parameters)
+    if unknown := sorted(set(data.options) - own):
+        raise UserError(f"data={data.name} has no data.options.{unknown[0]}.{did_you_mean(unknown[0], own)}")
+    sizes = {name: value for name, value in vars(config.cnd).items() if config.task == "cnd" and name in own}
+    notation, style = get_notation(config.notation), Style(**vars(config.numerals))
+    if style != PAPERS and not (issubclass(module, Corpus) and config.task in module.tasks_with_passages):
+        raise UserError(f"The numerals.* settings are for plain text, such as data=text. data={data.name} has none.")
+    datamodule = module(
+        data.path,
+        task=config.task,
+        notation=notation,
+        batch_size=data.batch_size,
+        max_tokens=data.max_tokens or (cluster.max_tokens if cluster else data.max_length),
+        scoring_tokens=data.max_tokens or (cluster.scoring_tokens if cluster else None),
+        seed=data.seed,
+        shuffle_seed=config.seed,
+        folds=data.folds,
+        keep_together=data.keep_together,
+        split_by=data.split_by,
+        limit=data.limit,
+        columns={role: name for role, name in asdict(data.columns).items() if name},
+        words=config.task == "mnp" and windows_of(config) != ["mask"],
+        style=style,
+        training_share=config.mnp.finetune_share if config.task == "mnp" else 1.0,
+        **sizes | data.options,
+    )
+    if source is not None:
+        datamodule.tokenizer, datamodule.max_length = (
+            source.tokenizer,
+            min(data.max_length, source.max_length),
+        )
+        source.tokenizer.add_tokens(list(notation.tokens))
+        source.traits = {token: traits for token in notation.tokens if (traits := notation.traits(token))}
+        if config.task in ("mnp", "qp"):
+            Tokeniser(source.tokenizer, notation, datamodule.max_length).require_mask()
+    return datamodule
+
+
+def windows_of(config: Config) -> list[str]:
+    return list(dict.fromkeys([config.knn.window, *config.knn.compare_windows]))
+
+
+def other_corpora(config: Config) -> dict[str, Config]:
+    """A config for each entry of `knn.compare_corpora`. One without a path is looked for under `data.path`."""
+    configs = {}
+    for entry in config.knn.compare_corpora if config.task == "mnp" else ():
+        name, _, path = entry.partition("=")
+        shared = {key: getattr(config.data, key) for key in ("seed", "max_length", "max_tokens", "limit")}
+        data = replace(load({"task": "mnp", "data": name}).config.data, path=path or config.data.path, **shared)
+        configs[name] = config if entry == config.data.name else replace(config, data=data)
+    return configs

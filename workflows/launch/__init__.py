@@ -1,0 +1,1 @@
+"""A run's processes: where they come from, and how they end."""

@@ -1,0 +1,1 @@
+"""The steps of a run, which `run.py` puts in order."""

@@ -1,0 +1,55 @@
+"""The statistics of a dataset."""
+
+from collections import Counter
+from typing import Any
+
+from numeracy.configs.schema import Config
+from numeracy.encoder.vocabulary import NumeralVocabulary
+from numeracy.metrics.numerals import vocabulary_subsets
+from numeracy.text.examples import Example
+from numeracy.workflows.job.prepare import make_data, open_model
+from numeracy.workflows.launch.quiet import quieten
+from numeracy.workflows.output.tables import Table, audit_table
+
+
+def describe(config: Config) -> list[Table]:
+    quieten()
+    data = make_data(config, None, None)
+    data = data.fold(0) if config.data.folds else data
+    header = ["", *data.examples]
+    if config.task == "mnp":
+        vocabulary = NumeralVocabulary(open_model(config).tokenizer)
+        columns = [_statistics(examples, vocabulary) for examples in data.examples.values()]
+        title = f"{config.data.name}: passages with a numeral, by the vocabulary of {config.model.label}"
+    else:
+        counts = [Counter(example.label for example in examples) for examples in data.examples.values()]
+        columns = [{"examples": count.total()} | {f"label {x}": count[x] for x in data.labels} for count in counts]
+        title = config.data.name + (f": the first of {config.data.folds} folds" if config.data.folds else "")
+    rows = [[name, *(column[name] for column in columns)] for name in columns[0]]
+    return [table for table in (Table("statistics", title, header, rows), audit_table(data.audit())) if table.rows]
+
+
+def _statistics(examples: list[Example], vocabulary: NumeralVocabulary) -> dict[str, Any]:
+    """Tables 1 and 2 of Sakamoto and Aizawa."""
+    first_numerals = {example.text: example.span for example in reversed(examples)}
+    passages = [example.text for example in examples if example.span == first_numerals[example.text]]
+    numerals = [example.numeral for example in examples]
+    backend, tokens = vocabulary.tokenizer.backend_tokenizer, 0
+    backend.no_truncation()
+    backend.no_padding()
+    for start in range(0, len(passages), 4096):
+        tokens += sum(map(len, backend.encode_batch_fast(passages[start : start + 4096], add_special_tokens=False)))
+    kinds = {name: int(inside.sum()) for name, inside in vocabulary_subsets(numerals, vocabulary.forms).items()}
+    return {
+        "passages": len(passages),
+        "tokens a passage": f"{tokens / len(passages):.1f}",
+        "numerals": len(numerals),
+        "numerals a passage": f"{len(numerals) / len(passages):.1f}",
+        "% integers": sum("." not in numeral for numeral in numerals) / len(numerals),
+        "% out of vocabulary": kinds["oov"] / len(numerals),
+        "out of vocabulary": kinds["oov"],
+        **{
+            f"  {name}": f"{kinds[f'oov/{kind}']:,} ({kinds[f'oov/{kind}'] / max(kinds['oov'], 1):.0%})"
+            for kind, name in (("decimal", "decimals"), ("comma", "with commas"), ("large", "above 6,000"))
+        },
+    }

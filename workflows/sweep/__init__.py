@@ -1,0 +1,1 @@
+"""Many jobs from one command: planned, then run here or on Slurm."""

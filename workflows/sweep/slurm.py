@@ -1,0 +1,136 @@
+"""Submitting jobs to Slurm with submitit: an array of CN-models, if any are needed, then an array of jobs."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import time
+import uuid
+from pathlib import Path
+from typing import Any
+
+import submitit
+from submitit.core.utils import FailedJobError
+from submitit.slurm.slurm import _make_sbatch_string
+
+from numeracy.configs.schema import Config
+from numeracy.errors import RunError, UserError
+from numeracy.system.terminal import note, progress
+from numeracy.workflows.launch.receipts import RECEIPT, read_receipt
+from numeracy.workflows.sweep.plan import Task
+
+WARNING_SECONDS = 120  # before the time limit, when Slurm sends SIGUSR2
+POLL_SECONDS = 3
+
+
+def run(stages: list[list[Task]]) -> bool:
+    """Returns whether the jobs have ended and their receipts are filled in."""
+    config = stages[-1][0].request.config
+    resources = [_resources(task.request.config) for task in stages[-1]]
+    if any(other != resources[0] for other in resources):
+        raise UserError("All jobs of a Slurm array get the same resources. Do not sweep over launcher.* or devices.")
+    logs = Path(config.runs_root or "runs").expanduser().resolve() / "slurm"
+    if any(character in str(logs) for character in "%\n\r"):
+        raise UserError(f"Slurm cannot log to {logs}: choose a runs_root without % or a line break.")
+    if config.launcher.print:
+        print(_script(stages[0], logs, resources[0]))
+        for stage in stages[1:]:
+            print("# The script above trains the CN-models. Submit the one below after it.")
+            print(_script(stage, logs, resources[0]))
+        return False
+    if not shutil.which("sbatch"):
+        raise UserError("launcher=slurm needs sbatch, which is not on PATH. launcher.print=true shows the script.")
+    receipts = logs / f"receipts-{uuid.uuid4().hex[:8]}"
+    submitted = _submit(stages, logs, receipts, resources[0])
+    if config.launcher.wait:
+        _wait([job.job_id for job, _, _ in submitted])
+        for job, task, receipt in submitted:
+            task.receipt = read_receipt(receipt)
+            if "error" in task.receipt:
+                task.receipt["error"] += f" See {job.paths.stdout}."
+    return config.launcher.wait
+
+
+def _resources(config: Config) -> dict[str, Any]:
+    launcher, trainer = config.launcher, config.trainer
+    processes = int(trainer.devices) if trainer.devices.isdecimal() else launcher.gpus or 1
+    gpus = launcher.gpus if launcher.gpus is not None else 0 if trainer.accelerator == "cpu" else processes
+    nodes = launcher.nodes or trainer.num_nodes or 1
+    if gpus not in (0, processes) or trainer.num_nodes not in (None, nodes):
+        raise UserError(
+            f"launcher.gpus={gpus} and launcher.nodes={nodes} do not match trainer.devices={trainer.devices} and "
+            f"trainer.num_nodes={trainer.num_nodes}. Give only the launcher's, or make them agree."
+        )
+    return {
+        "job_name": "numeracy",
+        "partition": launcher.partition,
+        "account": launcher.account,
+        "qos": launcher.qos,
+        "constraint": launcher.constraint,
+        "time": launcher.time,
+        "nodes": nodes,
+        "ntasks_per_node": processes,
+        "cpus_per_task": launcher.cpus,
+        "gpus_per_node": gpus or None,
+        "mem": launcher.memory,
+        "array_parallelism": launcher.parallel,
+        "signal_delay_s": WARNING_SECONDS,
+        "stderr_to_stdout": True,
+        "srun_args": ["--kill-on-bad-exit=1", f"--cpus-per-task={launcher.cpus}"],
+        "additional_parameters": {"requeue": True},
+    }
+
+
+def _script(tasks: list[Task], logs: Path, resources: dict[str, Any]) -> str:
+    """The script that submitit would submit, with the commands spelt out in place of its pickles."""
+    cases = [f"  {index}) job=({shlex.join(task.arguments)}) ;;" for index, task in enumerate(tasks)]
+    setup = [shlex.join(["cd", str(Path.cwd())]), 'case "${SLURM_ARRAY_TASK_ID:-0}" in', *cases, "esac"]
+    command = f'{shlex.quote(sys.executable)} -m numeracy "${{job[@]}}"'
+    logs.mkdir(parents=True, exist_ok=True)
+    return _make_sbatch_string(command, logs, setup=setup, map_count=len(tasks) if tasks[1:] else None, **resources)
+
+
+def _submit(
+    stages: list[list[Task]], logs: Path, receipts: Path, resources: dict[str, Any]
+) -> list[tuple[Any, Task, Path]]:
+    submitted: list[tuple[Any, Task, Path]] = []
+    for number, stage in enumerate(stages):
+        executor = submitit.SlurmExecutor(logs)
+        after = f"afterany:{submitted[-1][0].job_id.partition('_')[0]}" if submitted else None
+        executor.update_parameters(dependency=after, **resources)
+        paths = [receipts / f"{number}-{index}.json" for index in range(len(stage))]
+        try:
+            jobs = executor.map_array(_work, [task.arguments for task in stage], list(map(str, paths)))
+        except FailedJobError as error:
+            raise UserError(f"Slurm refused the job: {error}") from error
+        note(f"Submitted Slurm job {jobs[0].job_id.partition('_')[0]} with {len(jobs)} task(s). Logs: {logs}")
+        submitted += zip(jobs, stage, paths, strict=True)
+    return submitted
+
+
+def _work(arguments: list[str], receipt: str) -> None:
+    """Runs in each of Slurm's tasks. `main` takes over the signals from submitit, and requeues by itself."""
+    from numeracy.workflows.cli import main
+
+    os.environ[RECEIPT] = receipt
+    if code := main(arguments):
+        sys.exit(code)
+
+
+def _wait(ids: list[str]) -> None:
+    """Asks squeue, since a cluster need not keep accounts for sacct. Stopping the wait leaves the jobs running."""
+    left, failures = len(ids), 0
+    with progress("Waiting for Slurm", len(ids)) as advance:
+        while left:
+            time.sleep(POLL_SECONDS)
+            listed = subprocess.run(
+                ["squeue", "--me", "--array", "--noheader", "--format=%i"], capture_output=True, text=True
+            )
+            failures = failures + 1 if listed.returncode else 0
+            if failures > 100:
+                raise RunError(f"squeue keeps failing: {listed.stderr.strip()} The jobs themselves go on.")
+            if not failures:
+                now = len(set(ids) & set(listed.stdout.split()))
+                advance(left - now)
+                left = now
