@@ -6,6 +6,7 @@ from functools import reduce
 from typing import Any
 
 from numeracy.configs.schema import Config
+from numeracy.configs.setting import COMMAND, MACHINE, NAMES
 
 
 def _walk(section: Any, prefix: str = "") -> Iterator[tuple[str, Field]]:
@@ -22,6 +23,11 @@ TRAINING_ONLY = (
     "optim.", "trainer.max_", "data.batch_size", "model.dropout", "model.freeze_embeddings", "mnp.oov", "mnp.finetune",
     "cnd.trace",
 )  # fmt: skip
+
+
+def affects_results(key: str) -> bool:
+    about = KEYS[key].metadata
+    return about["affects"] not in (MACHINE, NAMES, COMMAND) and not about.get("by_content")
 
 
 def default_of(key: str) -> Any:

@@ -10,6 +10,7 @@ import yaml
 from numeracy.errors import UserError
 from numeracy.system.locks import LOCK
 from numeracy.system.storage import ASIDE, read_json, read_versioned, remove, write_json, write_text
+from numeracy.tasks import Task, get_task
 
 FORMAT = 1
 # What `overwrite=true` discards. The scores go first, so that a kill on the way leaves nothing that looks whole.
@@ -57,6 +58,10 @@ class RunFolder:
 
     def config(self) -> dict[str, Any]:
         return self.record()["config"]
+
+    def task(self) -> Task:
+        config = self.config()
+        return get_task(config["task"], config.get("facts"))
 
     def metrics(self) -> dict[str, float]:
         return read_json(self.metrics_file)

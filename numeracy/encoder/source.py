@@ -13,6 +13,7 @@ from transformers.utils import cached_file
 from numeracy.errors import UserError
 from numeracy.relations import Relations
 from numeracy.system.storage import fingerprint, fingerprint_file, read_versioned, write_json
+from numeracy.tasks import Task, get_task
 
 CARD, SEEN, CARD_FORMAT = "numeracy.json", "seen.npy", 1
 WEIGHTS = (
@@ -44,6 +45,10 @@ class Card:
     lm_head: bool = False
     backbone: str = ""  # the fingerprint of the encoder's tensors...
     files: str = ""  # ...which holds while the files have this one
+    facts: dict[str, Any] = field(default_factory=dict)  # of a task that is the user's own
+
+    def get_task(self) -> Task:
+        return get_task(self.task, self.facts)
 
     def save(self, folder: Path) -> None:
         write_json(folder / CARD, {"format": CARD_FORMAT, **asdict(self)})

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from numeracy.configs.keys import KEYS, TRAINING_ONLY, default_of, value_of
+from numeracy.configs.keys import KEYS, TRAINING_ONLY, affects_results, default_of, value_of
 from numeracy.configs.loader import Request, load
 from numeracy.configs.schema import Config
 from numeracy.datamodules import Corpus, DataModule
@@ -21,6 +21,7 @@ from numeracy.runs import RunFolder
 from numeracy.system.plugins import import_object
 from numeracy.system.storage import fingerprint
 from numeracy.system.terminal import warn
+from numeracy.tasks import Task, get_task
 from numeracy.text.notations import get_notation
 from numeracy.text.styles import PAPERS, Style
 from numeracy.workflows.launch.cluster import Cluster
@@ -35,6 +36,10 @@ class Job:
     source: ModelSource  # the model that it starts from
     data: DataModule
     cluster: Cluster
+
+    @property
+    def task(self) -> Task:
+        return get_task(self.config.task)
 
     @property
     def scored_splits(self) -> list[str]:
@@ -87,8 +92,8 @@ class Job:
             unused += TRAINING_ONLY if config.knn.fusion else (*TRAINING_ONLY, "seed")
         identity = {
             key: value_of(config, key)
-            for key, entry in KEYS.items()
-            if entry.metadata["results"] and not key.startswith(unused) and value_of(config, key) != default_of(key)
+            for key in KEYS
+            if affects_results(key) and not key.startswith(unused) and value_of(config, key) != default_of(key)
         }
         contents = {
             "data": fingerprint(self.data_hashes),

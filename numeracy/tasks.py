@@ -1,0 +1,67 @@
+"""A task is facts. Everything else asks for them, and never for the task's name."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from numeracy.errors import UserError, did_you_mean
+
+# The kinds of answer: one of some classes, a numeral for a mask, or one of the options that come with a question.
+KINDS = CLASSES, NUMERALS, OPTIONS = "classes", "numerals", "options"
+_MODULES = "numeracy.lightning_modules"
+MODULE_OF_KIND = {CLASSES: f"{_MODULES}.Classifier", NUMERALS: f"{_MODULES}.MNP", OPTIONS: f"{_MODULES}.Classifier"}
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    kind: str = CLASSES
+    module: str = ""  # the import path of its LightningModule
+    inputs: tuple[str, ...] = ("text",)  # what an example has; options follow these
+    headline: tuple[str, ...] = ("f1_micro",)  # the score that counts is the first of these that a run has
+    shares: tuple[int, ...] = (8, 1, 1)  # of train, val and test, where the data comes in one part
+    masked: bool = False  # whether one numeral of the text is hidden
+    generated: bool = False  # whether its examples are drawn, so that they may recur by chance
+    sections: tuple[str, ...] = ()  # of the config, that only some tasks read
+    relations: str = ""  # the import path of a function that computes them for an example
+    meanings: tuple[str, ...] = ()  # of the classes 0, 1 and so on, for people
+
+    def main_score(self, split: str, metrics: Mapping[str, float]) -> tuple[str, float]:
+        """The headline's key and value."""
+        key = next(key for name in self.headline if (key := f"{split}/{name}") in metrics)
+        return key, metrics[key]
+
+
+_SIZES = ("below 1", *(f"{10**n:,} to under {10 ** (n + 1):,}" for n in range(6)), "1,000,000 or more")
+CND = Task("cnd", CLASSES, f"{_MODULES}.CND", headline=("t2/f1_micro", "f1_micro"), generated=True, sections=("cnd",))
+QP = Task("qp", CLASSES, f"{_MODULES}.QP", headline=("f1_macro",), masked=True, meanings=_SIZES)
+QNLI = Task(
+    "qnli", CLASSES, f"{_MODULES}.QNLI", ("premise", "hypothesis"), relations="numeracy.relations.inference.relations"
+)
+QQA = Task("qqa", OPTIONS, f"{_MODULES}.QQA", ("question",), relations="numeracy.relations.questions.relations")
+MNP = Task(
+    "mnp",
+    NUMERALS,
+    f"{_MODULES}.MNP",
+    headline=("knnlm/top1_err0", "knn/top1_err0"),
+    shares=(7, 1, 2),
+    masked=True,
+    sections=("mnp", "knn"),
+)
+TASKS = {task.name: task for task in (CND, QP, QNLI, QQA, MNP)}
+
+
+def get_task(task: str | Task, facts: Mapping[str, Any] | None = None) -> Task:
+    """A built-in task by name, or the user's from the `facts` of its YAML file, run or saved model."""
+    if isinstance(task, Task):
+        return task
+    if task in TASKS:
+        return TASKS[task]
+    given = {key: tuple(value) if isinstance(value, list) else value for key, value in (facts or {}).items() if value}
+    if given.get("kind") not in KINDS:
+        raise UserError(
+            f"Unknown task '{task}'.{did_you_mean(task, TASKS)} Choose from {', '.join(TASKS)}, or describe your own "
+            f"in its YAML file, with facts.kind as one of {', '.join(KINDS)}."
+        )
+    like = {NUMERALS: MNP, OPTIONS: QQA}.get(str(given["kind"]), Task(task))
+    return Task(**vars(like) | {"name": task, "module": MODULE_OF_KIND[str(given["kind"])], "relations": ""} | given)
