@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from numeracy.errors import UserError
 from numeracy.text import number_words
-from numeracy.text.numerals import EXACT, NUMERAL, canonical, value_of
+from numeracy.text.numerals import EXACT, RULE, canonical, pattern_of, value_of
 
 CURRENCIES = "$€£¥₹"
 _SUFFIXES = {"k": 3, "K": 3, "M": 6, "mn": 6, "mln": 6, "B": 9, "bn": 9, "bln": 9, "tn": 12}
@@ -41,9 +41,15 @@ class Style:
     scales: bool = False
     signs: bool = False
     locale: str = "en"
+    rule: int = RULE  # an earlier one reads as the release that stored a run did
 
     def __post_init__(self) -> None:
         self._pattern  # noqa: B018  # an unknown locale is reported at once
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether this is the papers' rule, of any version."""
+        return self == Style(rule=self.rule)
 
     @cached_property
     def _symbols(self) -> tuple[str, str, int]:
@@ -67,7 +73,7 @@ class Style:
         grouped = rf"[1-9][0-9]{{0,{size - 1}}}(?:[{marks}][0-9]{{{size}}})*[{marks}][0-9]{{3}}"
         local = rf"(?<![A-Za-z0-9])(?<![0-9][.,])(?:{grouped}|[0-9]+)(?:[{decimal}][0-9]+)?(?![.,]?[0-9])"
         kinds = {"local": local} if self._symbols != (".", ",", 3) else {}
-        kinds["digits"] = f"(?ax:{NUMERAL.pattern})"
+        kinds["digits"] = f"(?ax:{pattern_of(self.rule).pattern})"
         if self.words:
             kinds["words"] = number_words.pattern(self.scales)
         return re.compile("|".join(f"(?P<{name}>{pattern})" for name, pattern in kinds.items()))
@@ -85,7 +91,7 @@ class Style:
         return found
 
     def occurs_in(self, text: str) -> bool:
-        return any(self._unsigned(text)) if self.words else bool(NUMERAL.search(text))
+        return any(self._unsigned(text)) if self.words else bool(pattern_of(self.rule).search(text))
 
     def _unsigned(self, text: str) -> Iterator[tuple[int, int, str]]:
         position = 0
@@ -109,8 +115,8 @@ class Style:
 
     def standardise(self, text: str) -> tuple[str, list[tuple[int, int]]]:
         """`text` with its numerals in their standard form, and the span there of each one that `find` gives."""
-        if self == PAPERS:
-            return text, [match.span() for match in NUMERAL.finditer(text)]
+        if self.is_plain:
+            return text, [match.span() for match in pattern_of(self.rule).finditer(text)]
         return self.rewrite(text, self.find(text), 0, len(text))
 
     @staticmethod

@@ -23,7 +23,7 @@ from numeracy.system.storage import fingerprint
 from numeracy.system.terminal import warn
 from numeracy.tasks import Task, get_task
 from numeracy.text.notations import get_notation
-from numeracy.text.styles import PAPERS, Style
+from numeracy.text.styles import Style
 from numeracy.workflows.launch.cluster import Cluster
 
 CONTENT = "content of the "
@@ -189,7 +189,7 @@ def make_data(config: Config, source: ModelSource | None, cluster: Cluster | Non
         raise UserError(f"data={data.name} has no data.options.{unknown[0]}.{did_you_mean(unknown[0], own)}")
     sizes = {name: value for name, value in vars(config.cnd).items() if config.task == "cnd" and name in own}
     notation, style = get_notation(config.notation), Style(**vars(config.numerals))
-    if style != PAPERS and not (issubclass(module, Corpus) and config.task in module.tasks_with_passages):
+    if not style.is_plain and not (issubclass(module, Corpus) and config.task in module.tasks_with_passages):
         raise UserError(f"The numerals.* settings are for plain text, such as data=text. data={data.name} has none.")
     datamodule = module(
         data.path,
