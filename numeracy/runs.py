@@ -66,6 +66,10 @@ class RunFolder:
     def metrics(self) -> dict[str, float]:
         return read_json(self.metrics_file)
 
+    def scored_split(self) -> str:
+        """Test data that is missing or has no labels leaves a run with validation scores only."""
+        return "test" if "test/count" in self.metrics() else "val"
+
     def details(self) -> dict[str, Any]:
         return read_json(self.details_file)
 

@@ -19,7 +19,7 @@ from numeracy.workflows.job.trainers import Trainers
 from numeracy.workflows.launch.cluster import find_cluster, relaunch
 from numeracy.workflows.launch.quiet import quieten
 from numeracy.workflows.launch.receipts import RELAUNCHED
-from numeracy.workflows.output.summary import print_table
+from numeracy.workflows.output.screen import print_table
 from numeracy.workflows.output.tables import Table
 from numeracy.workflows.steps.encode import Encoding, content_of
 

@@ -9,7 +9,7 @@ from decimal import Decimal
 import numpy as np
 import pytest
 
-from numeracy.configs.keys import KEYS, default_of, value_of
+from numeracy.configs.keys import KEYS, affects_results, default_of, value_of
 from numeracy.configs.loader import load
 from numeracy.metrics.classes import class_scores, confusion, f1_macro, wilson
 from numeracy.system.storage import fingerprint
@@ -23,7 +23,7 @@ def write_run(folder, settings, scores, lines, test_hash="same", weights="hub", 
     if settings not in CONFIGS:
         CONFIGS[settings] = load(dict(setting.split("=", 1) for setting in settings.split(" ")))
     config = CONFIGS[settings].config
-    changed = {key: value_of(config, key) for key, entry in KEYS.items() if entry.metadata["results"]}
+    changed = {key: value_of(config, key) for key in KEYS if affects_results(key)}
     hashes = {name: fingerprint(name, config.data.name, test_hash) for name in ("train", "val", "test")}
     record = {
         "format": 1,

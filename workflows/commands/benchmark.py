@@ -2,7 +2,7 @@ from numeracy.configs.loader import load, parse
 from numeracy.errors import MissingData, RunError, UserError
 from numeracy.runs import RunFolder
 from numeracy.system.terminal import is_first_process, note, printable, results
-from numeracy.workflows.output.tables import Table, main_score
+from numeracy.workflows.output.tables import Table
 
 USAGE = """Usage: numeracy benchmark [model=MODEL] [notation=NAME] [init_from=RUN | pretrain=cnd] [data.path=DIR] [...]
 
@@ -25,7 +25,7 @@ def main(arguments: list[str]) -> int:
     requests = {data: load({"task": task, "data": data} | given) for data, task in COLUMNS.items()}
     if requests["qqa"].config.launcher.kind != "local":
         raise UserError("To spread the columns over GPUs or Slurm, run `numeracy train experiment=quantitative101`.")
-    from numeracy.workflows.output.summary import print_table
+    from numeracy.workflows.output.screen import print_table
     from numeracy.workflows.run import execute
 
     finished: dict[str, RunFolder] = {}
@@ -48,13 +48,13 @@ def main(arguments: list[str]) -> int:
 def _table(finished: dict[str, RunFolder], errors: dict[str, Exception]) -> Table:
     table = Table("benchmark", "Quantitative 101", ["column", "", "score", "95% interval", "majority", "count"], [])
     scores, config = [], next(iter(finished.values())).config()
-    for data, task in COLUMNS.items():
+    for data in COLUMNS:
         if data in errors:
             status = next(word for kind, word in STATUS.items() if isinstance(errors[data], kind))
             table.rows.append([data, status, "", "", "", ""])
             continue
         metrics = finished[data].metrics()
-        key, score = main_score(task, config["split"], metrics)
+        key, score = finished[data].task().main_score(finished[data].scored_split(), metrics)
         split, f1 = key.split("/")
         metric = key + (" (one class only)" if metrics[f"{split}/classes_predicted"] == 1 else "")
         interval = f"{100 * metrics[f'{key}_low']:.1f} to {100 * metrics[f'{key}_high']:.1f}"

@@ -15,7 +15,7 @@ corpus, Tables 1 and 2 of Sakamoto and Aizawa; for a labelled task, its splits, 
 
 def main(arguments: list[str]) -> int:
     given = parse(arguments)
-    from numeracy.workflows.output.summary import print_table
+    from numeracy.workflows.output.screen import print_table
 
     if not given:
         print_table(_catalogue())

@@ -2,53 +2,43 @@
 
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any
-
-import rich.box
-import rich.table
 
 from numeracy.relations import FILE as RELATIONS
 from numeracy.runs import RunFolder
 from numeracy.system.terminal import printable, results, warn
-from numeracy.workflows.output.tables import SYSTEMS, Table, tables_of
+from numeracy.workflows.output.run_tables import SYSTEMS, tables_of
+from numeracy.workflows.output.screen import print_table, say
 
 EXAMPLES, NEIGHBOURS, EXCERPT = 3, 3, 45
 WIDEST = 14  # columns; a confusion matrix with more is only saved
 
 
-def print_table(table: Table) -> None:
-    drawn = rich.table.Table(box=rich.box.SIMPLE_HEAD, pad_edge=False)
-    for index, name in enumerate(table.header):
-        numeric = any(isinstance(row[index], int | float) for row in table.rows)
-        heading = printable(name).replace(" ≤", "\n≤")
-        drawn.add_column(heading, justify="right" if numeric else "left", overflow="fold")
-    for row in table.rows:
-        drawn.add_row(*map(_cell, row))
-    results.print(printable(table.title), style="bold", soft_wrap=True)
-    results.print(drawn)
-
-
-def _cell(value: Any) -> str:
-    if isinstance(value, float):
-        return f"{100 * value:.2f}"
-    return f"{value:,}" if isinstance(value, int) else printable(str(value))
-
-
 def show(folder: RunFolder) -> None:
-    config, metrics = folder.config(), folder.metrics()
-    task, split = config["task"], config["split"]
-    for table in tables_of(task, split, metrics, folder.details()):
+    metrics = folder.metrics()
+    for table in tables_of(folder, metrics):
         if len(table.header) <= WIDEST:
             print_table(table)
-    for line in _numeral_notes(folder, split) if task == "mnp" else ():
+    for line in _numeral_notes(folder, folder.scored_split()) if "datastore/count" in metrics else ():
         results.print(printable(line), soft_wrap=True)
-    if config["model"]["relations"] or (folder.model / RELATIONS).exists():
-        results.print("The model is given computed relations between the numerals. Say so beside these scores.")
-    if config["data"]["limit"]:
-        warn(f"These scores are of a sample: data.limit={config['data']['limit']}.")
+    if folder.config()["model"]["relations"] or (folder.model / RELATIONS).exists():
+        say("The model is given computed relations between the numerals. Say so beside these scores.")
+    for doubt in doubts(folder):
+        warn(f"This run {doubt}")
+    say(f"Results: {folder.path}")
+
+
+def doubts(folder: RunFolder) -> Iterator[str]:
+    """What a reader of the scores must know, as sentences without their subject."""
+    config, metrics, split = folder.config(), folder.metrics(), folder.scored_split()
+    if split != "test":
+        cause = "split=val" if config["split"] == split else "no labelled test data"
+        yield f"has {cause}: its scores are of the validation data, not the test data."
+    if limit := config["data"]["limit"]:
+        yield f"is scored on a sample: data.limit={limit}."
     if metrics.get(f"{split}/classes_predicted") == 1:
-        warn("The model predicts one class only, so it has learnt nothing. Try another optim.lr, or more epochs.")
-    results.print(f"Results: {printable(str(folder.path))}", soft_wrap=True)
+        yield "predicts one class only, so it has learnt nothing. Try another optim.lr, or more epochs."
+    if seen := metrics.get("audit/seen_by_model"):
+        yield f"has inflated scores: its starting model saw {seen:,} of its test examples."
 
 
 def _numeral_notes(folder: RunFolder, split: str) -> Iterator[str]:

@@ -18,7 +18,7 @@ from numeracy.system.terminal import warn
 from numeracy.workflows.job.prepare import CONTENT
 from numeracy.workflows.job.stage import Stage
 from numeracy.workflows.launch.receipts import SWEEP_AGENT
-from numeracy.workflows.output.tables import predictions_table, tables_of
+from numeracy.workflows.output.run_tables import predictions_table, tables_of
 
 PREDICTIONS = 1000
 PATIENCE = 30  # seconds to wait for the server
@@ -54,8 +54,7 @@ class Tracker(Logger):
             return
         import wandb
 
-        config = folder.config()
-        tables = tables_of(config["task"], config["split"], metrics, folder.details())
+        tables = tables_of(folder, metrics)
         with self._harmless():
             logged: dict[str, Any] = {
                 f"tables/{table.name}": wandb.Table(

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from numeracy.knnlm.ranking import TOLERANCES, TOPS
-from numeracy.workflows.output.tables import SYSTEMS
+from numeracy.workflows.output.run_tables import SYSTEMS
 from numeracy.workflows.report import searches
 from numeracy.workflows.report.accuracy import FREQUENT, accuracy, state_of, tolerance
 from numeracy.workflows.report.document import Cell, Curves, Figure, Row, Score, Table, mark_best

@@ -11,7 +11,7 @@ from numeracy.system.storage import write_text
 from numeracy.system.terminal import printable
 from numeracy.text.numerals import value_of
 from numeracy.workflows.output import templates
-from numeracy.workflows.output.tables import SYSTEMS
+from numeracy.workflows.output.run_tables import SYSTEMS
 from numeracy.workflows.report import plots
 from numeracy.workflows.report.document import LEGEND, Curves, Report, Score, Table, lines_of
 from numeracy.workflows.report.loading import Run

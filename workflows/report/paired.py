@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from numeracy.errors import UserError
-from numeracy.workflows.output.tables import SYSTEMS
+from numeracy.workflows.output.run_tables import SYSTEMS
 from numeracy.workflows.report.accuracy import tolerance
 from numeracy.workflows.report.document import Cell, Chance, Figure, Row, Score, Table
 from numeracy.workflows.report.loading import Run

@@ -9,7 +9,8 @@ from numeracy.metrics.numerals import vocabulary_subsets
 from numeracy.text.examples import Example
 from numeracy.workflows.job.prepare import make_data, open_model
 from numeracy.workflows.launch.quiet import quieten
-from numeracy.workflows.output.tables import Table, audit_table
+from numeracy.workflows.output.run_tables import audit_table
+from numeracy.workflows.output.tables import Table
 
 
 def describe(config: Config) -> list[Table]:

@@ -13,8 +13,8 @@ from numeracy.runs import RunFolder
 from numeracy.system.signals import deferred, listener
 from numeracy.system.terminal import note, results
 from numeracy.workflows.launch.receipts import RECEIPT, SWEPT, child_environment, read_receipt
-from numeracy.workflows.output.summary import print_table
-from numeracy.workflows.output.tables import Table, main_score
+from numeracy.workflows.output.screen import print_table
+from numeracy.workflows.output.tables import Table
 from numeracy.workflows.sweep.plan import Task
 
 
@@ -96,7 +96,7 @@ def _summarise(stages: list[list[Task]]) -> int:
             lines.append(f"FAILED {name}: {task.receipt['error']}")
             continue
         folder = RunFolder(task.receipt["folder"])
-        metric, score = main_score(folder.config()["task"], folder.config()["split"], folder.metrics())
+        metric, score = folder.task().main_score(folder.scored_split(), folder.metrics())
         table.rows.append([name, "skipped" if task.receipt["skipped"] else "finished", score, metric])
         lines.append(str(folder.path))
     print_table(table)
