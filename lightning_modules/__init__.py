@@ -2,8 +2,8 @@
 
 from numeracy.lightning_modules.base import Optimisation, TaskModule
 from numeracy.lightning_modules.classifiers import CND, QNLI, QP, QQA, Classifier
-from numeracy.lightning_modules.knnlm import KnnLM
-from numeracy.lightning_modules.mnp import MNP, KeyEncoder
+from numeracy.lightning_modules.knnlm import KeyEncoder, KnnLM
+from numeracy.lightning_modules.mnp import MNP
 
 __all__ = [
     "CND",

@@ -1,21 +1,26 @@
 """The kNN-LM evaluator. It works on encoded queries, so scoring again needs no model."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pytorch_lightning as pl
+from torch import Tensor
 
 from numeracy.datamodules.batching import my_share
 from numeracy.datastore.retrieve import Retriever
+from numeracy.encoder.plain import Encoder
+from numeracy.encoder.tokens import Batch, upload
+from numeracy.encoder.vocabulary import NumeralVocabulary
+from numeracy.encoder.windows import MASK
 from numeracy.knnlm.ranking import TOP, Candidates, Mixture
 from numeracy.metrics.numerals import NumeralAccuracy, hits
 from numeracy.search import Neighbours
 from numeracy.system import distributed
 from numeracy.text.examples import Example, text_hashes
 
-KNN = "knn"
+KNN, LM = "knn", "lm"
 BLOCK = 4096
 REACH = 4096  # characters on each side of the numeral in a saved prediction...
 NEIGHBOUR_REACH = 300  # ...and in each of its neighbours
@@ -130,3 +135,26 @@ class KnnLM(pl.LightningModule):
                     datastore.neighbour(key, distance, NEIGHBOUR_REACH) for key, distance in nearest if key >= 0
                 ],
             }
+
+
+class KeyEncoder(pl.LightningModule):
+    """Predicts a key for each context range and, given a vocabulary, log p_LM from the same pass."""
+
+    def __init__(
+        self,
+        encoder: Encoder,
+        layer: int = -2,
+        windows: Sequence[str] = (MASK,),
+        vocabulary: NumeralVocabulary | None = None,
+    ) -> None:
+        super().__init__()
+        self.encoder, self.layer, self.windows, self.vocabulary = encoder, layer, windows, vocabulary
+
+    def predict_step(self, batch: Batch, _index: int) -> dict[str, Tensor]:
+        if not len(batch):
+            return {}
+        token_ids = upload(self.vocabulary.token_ids, self.device) if self.vocabulary else None
+        keys, logits = self.encoder.keys(batch, self.layer, self.windows, token_ids)
+        if self.vocabulary is None or logits is None:
+            return keys
+        return keys | {LM: self.vocabulary.log_probabilities(logits)}

@@ -1,10 +1,8 @@
-"""Masked numeral prediction (Sakamoto and Aizawa, section 3): fine-tuning, and encoding for the kNN-LM."""
+"""Masked numeral prediction (Sakamoto and Aizawa, section 3)."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pytorch_lightning as pl
 import torch
 from torch import Tensor
 
@@ -12,13 +10,10 @@ from numeracy.datamodules.batching import Split
 from numeracy.encoder.plain import Encoder
 from numeracy.encoder.tokens import Batch, upload
 from numeracy.encoder.vocabulary import NumeralVocabulary
-from numeracy.encoder.windows import MASK
 from numeracy.errors import UserError
 from numeracy.knnlm.ranking import Candidates
 from numeracy.lightning_modules.base import Optimisation, TaskModule
 from numeracy.metrics.numerals import NumeralAccuracy, exact_accuracy, hits
-
-LM = "lm"  # the name of p_LM among a batch's arrays
 
 
 class MNP(TaskModule):
@@ -66,29 +61,6 @@ class MNP(TaskModule):
         candidates = Candidates(self.vocabulary.values)
         ranked = candidates.rank_lm(outputs)
         accepted = candidates.accepted([example.numeral for example in split.examples])
-        accuracy = NumeralAccuracy([""], [LM], sync_on_compute=False)  # every process has all the outputs
+        accuracy = NumeralAccuracy([""], ["lm"], sync_on_compute=False)  # every process has all the outputs
         accuracy.update(hits(ranked, accepted)[:, None], np.ones((len(split), 1), bool))
         return accuracy.compute() | {"lm/exact_mean": exact_accuracy(ranked, accepted)}
-
-
-class KeyEncoder(pl.LightningModule):
-    """Predicts a key for each context range and, given a vocabulary, log p_LM from the same pass."""
-
-    def __init__(
-        self,
-        encoder: Encoder,
-        layer: int = -2,
-        windows: Sequence[str] = (MASK,),
-        vocabulary: NumeralVocabulary | None = None,
-    ) -> None:
-        super().__init__()
-        self.encoder, self.layer, self.windows, self.vocabulary = encoder, layer, windows, vocabulary
-
-    def predict_step(self, batch: Batch, _index: int) -> dict[str, Tensor]:
-        if not len(batch):
-            return {}
-        token_ids = upload(self.vocabulary.token_ids, self.device) if self.vocabulary else None
-        keys, logits = self.encoder.keys(batch, self.layer, self.windows, token_ids)
-        if self.vocabulary is None or logits is None:
-            return keys
-        return keys | {LM: self.vocabulary.log_probabilities(logits)}

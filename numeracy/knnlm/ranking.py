@@ -1,16 +1,11 @@
 """The kNN-LM itself: from neighbours and p_LM to ranked numerals (Sakamoto and Aizawa, section 4)."""
 
-from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from decimal import Decimal
 
 import numpy as np
 
-from numeracy.text.numerals import EXACT, canonical, value_of
-
-TOP, TOPS = 10, (1, 3, 5, 10)
-TOLERANCES = (0, 10, 30, 50)  # percent
+from numeracy.metrics.values import TOP, Values
 
 
 @dataclass(frozen=True)
@@ -23,38 +18,15 @@ class Mixture:
     squared: bool = True
 
 
-class Candidates:
+class Candidates(Values):
     """Every value that can be predicted, numbered in ascending order. Ties go to the smaller value."""
 
     def __init__(self, vocabulary: Sequence[str], stored: Sequence[str] = ()) -> None:
         """`vocabulary` names the columns of p_LM, in ascending order; `stored` are a datastore's numerals."""
-        self.values = sorted({canonical(written) for written in (*vocabulary, *stored)}, key=Decimal)
-        self._numbers = [Decimal(value) for value in self.values]
-        self._index = {value: index for index, value in enumerate(self.values)}
+        super().__init__([*vocabulary, *stored])
         self._of_column = self.ids(vocabulary)
         self._column_of = np.full(len(self.values), -1)
         self._column_of[self._of_column] = np.arange(len(vocabulary))
-
-    def ids(self, numerals: Iterable[str]) -> np.ndarray:
-        return np.array([self._index[canonical(written)] for written in numerals], np.int64)
-
-    def written(self, ranked: np.ndarray) -> list[str]:
-        return [self.values[index] for index in ranked if index >= 0]
-
-    def accepted(self, truths: Sequence[str]) -> np.ndarray:
-        """[N, tolerances, 2]: the half-open range of ids with |value - truth| <= tolerance * |truth|, exactly."""
-        ranges = {}
-        for written in set(truths):
-            truth = value_of(written)
-            hundredth = EXACT.scaleb(truth.copy_abs(), -2)
-            ranges[written] = [
-                (
-                    bisect_left(self._numbers, EXACT.fma(hundredth, -percent, truth)),
-                    bisect_right(self._numbers, EXACT.fma(hundredth, percent, truth)),
-                )
-                for percent in TOLERANCES
-            ]
-        return np.array([ranges[written] for written in truths], np.int64).reshape(-1, len(TOLERANCES), 2)
 
     def rank_lm(self, lm: np.ndarray) -> np.ndarray:
         """[B, vocabulary] log p_LM to [B, TOP] ids."""

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torchmetrics import Metric
 
-from numeracy.knnlm.ranking import TOLERANCES, TOP, TOPS, Candidates
+from numeracy.metrics.values import TOLERANCES, TOP, TOPS, Values
 from numeracy.text.examples import Example
 from numeracy.text.numerals import NUMERAL, canonical, value_of
 
@@ -17,7 +17,7 @@ LARGE = 6000  # the paper's bound: the largest numeral in BERT's vocabulary
 
 
 def hits(ranked: np.ndarray, accepted: np.ndarray) -> np.ndarray:
-    """[B, TOP] ids and `Candidates.accepted` ranges to [B, tolerances, TOPS] bool."""
+    """[B, TOP] ids and `Values.accepted` ranges to [B, tolerances, TOPS] bool."""
     inside = (ranked[:, None] >= accepted[..., :1]) & (ranked[:, None] < accepted[..., 1:])
     return np.logical_or.accumulate(inside, axis=2)[..., [top - 1 for top in TOPS]]
 
@@ -54,7 +54,7 @@ def written_accuracy(
     """The scores of systems that rank numerals as text. Every process holds all the rankings."""
     if not rankings:
         return {}
-    candidates = Candidates([], list({numeral for lists in rankings.values() for best in lists for numeral in best}))
+    candidates = Values({numeral for lists in rankings.values() for best in lists for numeral in best})
     accepted, by_system = candidates.accepted(truths), []
     for lists in rankings.values():
         ranked = np.full((len(truths), TOP), -1)

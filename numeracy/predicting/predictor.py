@@ -8,6 +8,10 @@ from typing import Any
 import numpy as np
 import torch
 
+from numeracy.encoder.tokens import Batch
+from numeracy.encoder.vocabulary import NumeralVocabulary
+from numeracy.encoder.weights import load_masked_lm
+from numeracy.encoder.windows import MASK
 from numeracy.errors import UserError
 from numeracy.knnlm.forecast import scale
 from numeracy.knnlm.forecast.belief import Belief
@@ -15,6 +19,7 @@ from numeracy.knnlm.forecast.calibration import COVERAGE, FALSE_ALARMS
 from numeracy.knnlm.forecast.forecaster import Forecaster
 from numeracy.knnlm.forecast.mixture import Query
 from numeracy.knnlm.forecast.slips import Verdict, judge
+from numeracy.predicting.classes import Classes
 from numeracy.predicting.documents import Place, places_in
 from numeracy.predicting.inputs import example_of
 from numeracy.predicting.model import SavedModel
@@ -45,7 +50,7 @@ class Predictor:
         folder, self._device = RunFolder(run), _device(device)
         calibrated = folder.calibration.is_dir()
         model = Forecaster.model_of(folder.calibration) if calibrated else RunFolder.trained(run).model
-        self._model = SavedModel(model, self._device, trust_remote_code)
+        self._model = SavedModel(model, folder, self._device, trust_remote_code)
         self.task, self._trained = self._model.card.task, Style(**self._model.card.style)
         self.style = style or self._trained
         if self.task == "mnp":
@@ -53,8 +58,12 @@ class Predictor:
                 raise UserError(
                     f"{run} is not calibrated. Finish it, or name the folder that `evaluate run={run}` writes."
                 )
-            vocabulary = self._model.vocabulary.values
+            self._vocabulary = NumeralVocabulary(self._model.source.tokenizer)
+            self._encoder = load_masked_lm(self._model.source, self._model.fast).encoder.eval().to(self._device)
+            vocabulary = self._vocabulary.values
             self._forecaster, self._calibration = Forecaster.load(folder.calibration, vocabulary, self._device)
+        else:
+            self._classes = Classes(self._model)
 
     def predict(self, *texts: str, coverage: float = COVERAGE) -> dict[str, Any]:
         """One text; for QNLI a premise and a hypothesis; for QQA a question and two options."""
@@ -98,18 +107,17 @@ class Predictor:
 
     def _beliefs(self, examples: Sequence[Example]) -> Iterator[tuple[Query, Belief]]:
         forecaster = self._forecaster
-        for chunk in _chunks(examples):
-            keys, lm = self._model.encode(chunk, forecaster.layer, forecaster.retriever.window)
-            yield from ((query, forecaster.beliefs(query)) for query in forecaster.queries(chunk, keys, lm))
+        layer, window = forecaster.layer, forecaster.retriever.window
+        token_ids = self._vocabulary.token_ids.to(self._device) if self._model.card.lm_head else None
 
-    def _classes(self, examples: Sequence[Example]) -> Iterator[dict[str, Any]]:
-        labels = self._model.card.labels
-        for example, logs in zip(examples, self._model.classify(examples), strict=True):
-            yield {
-                "text": f"{example.text}\n{example.pair}".rstrip("\n"),
-                "prediction": labels[logs.argmax()],
-                "probabilities": {labels[at]: float(np.exp(logs[at])) for at in np.argsort(-logs, kind="stable")},
-            }
+        def step(batch: Batch) -> list[torch.Tensor]:
+            keys, logits = self._encoder.keys(batch, layer, [window], token_ids)
+            return [keys[window], *([] if logits is None else [self._vocabulary.log_probabilities(logits)])]
+
+        for chunk in _chunks(examples):
+            keys, *found = self._model.run(chunk, step, window != MASK)
+            lm = found[0] if found else None
+            yield from ((query, forecaster.beliefs(query)) for query in forecaster.queries(chunk, keys, lm))
 
     def _numerals(self, query: Query, belief: Belief, coverage: float) -> dict[str, Any]:
         ranked = belief.ranked(self._forecaster.beliefs.nearness)

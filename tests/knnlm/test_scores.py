@@ -10,10 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import f1_score
 
-from numeracy.knnlm.ranking import TOLERANCES, Candidates, Mixture
+from numeracy.knnlm.ranking import Candidates, Mixture
 from numeracy.knnlm.tuning import tune
 from numeracy.metrics.classes import class_scores, wilson
 from numeracy.metrics.numerals import NumeralAccuracy, hits, vocabulary_subsets
+from numeracy.metrics.values import TOLERANCES
 
 VOCABULARY = [str(value) for value in (*range(14), 1000)]
 STORED = ["1,000", "1000.0", "2.5", ".5", "7", "3", "12345", "0.50"]

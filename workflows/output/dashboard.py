@@ -8,7 +8,7 @@ import wandb_workspaces.reports.v2 as panels
 import wandb_workspaces.workspaces as views
 
 from numeracy.errors import UserError
-from numeracy.knnlm.ranking import TOLERANCES
+from numeracy.metrics.values import TOLERANCES
 
 NAME = "numeracy"
 STEP = "trainer/global_step"

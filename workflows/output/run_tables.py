@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
-from numeracy.knnlm.ranking import TOLERANCES, TOPS
 from numeracy.metrics.estimates import estimate_of
+from numeracy.metrics.values import TOLERANCES, TOPS
 from numeracy.runs import RunFolder
 from numeracy.tasks import NUMERALS
 from numeracy.workflows.output.tables import Table

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from numeracy.knnlm.ranking import TOLERANCES, TOPS
+from numeracy.metrics.values import TOLERANCES, TOPS
 from numeracy.workflows.output.run_tables import SYSTEMS
 from numeracy.workflows.report import searches
 from numeracy.workflows.report.accuracy import FREQUENT, accuracy, state_of, tolerance

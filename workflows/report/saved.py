@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 
 from numeracy.errors import UserError
-from numeracy.knnlm.ranking import TOLERANCES, TOP, TOPS, Candidates
+from numeracy.metrics.values import TOLERANCES, TOP, TOPS, Values
 from numeracy.workflows.report.loading import Run
 
 SAVED_SYSTEMS = ("knn", "lm", "knnlm")
@@ -66,7 +66,7 @@ def read_hits(run: Run) -> Hits:
             for system in systems:
                 best = [numeral_ids.setdefault(numeral, len(numeral_ids)) for numeral in line[system][:TOP]]
                 ranked += best + [-1] * (TOP - len(best))
-        candidates = Candidates([], list(numeral_ids))
+        candidates = Values(numeral_ids)
         # The last entry serves the padding, and lies below every accepted range.
         by_value = np.append(candidates.ids(numeral_ids), -1)[ranked].reshape(len(targets), len(systems), 1, TOP)
         accepted = candidates.accepted(targets)[:, None]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from numeracy.knnlm.ranking import TOPS
+from numeracy.metrics.values import TOPS
 from numeracy.workflows.report.accuracy import accuracy, state_of, tolerance
 from numeracy.workflows.report.document import Row, Table, mark_best
 from numeracy.workflows.report.layout import table_notes

@@ -21,8 +21,7 @@ from numeracy.encoder.tokenise import Tokeniser
 from numeracy.encoder.vocabulary import NumeralVocabulary
 from numeracy.encoder.weights import backbone_fingerprint, has_lm_head, load_masked_lm
 from numeracy.errors import UserError
-from numeracy.lightning_modules.knnlm import Queries
-from numeracy.lightning_modules.mnp import LM, KeyEncoder
+from numeracy.lightning_modules.knnlm import LM, KeyEncoder, Queries
 from numeracy.system import distributed
 from numeracy.system.locks import locked
 from numeracy.system.row_log import RowLog
