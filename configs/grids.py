@@ -1,13 +1,12 @@
 """From comma lists, and an experiment's `sweep`, to the settings of each job."""
 
-import re
 from collections.abc import Mapping
 from itertools import product
 
 from numeracy.configs.groups import read_content, read_option
+from numeracy.configs.keys import split_list
 from numeracy.errors import UserError
 
-_COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^\[]*\])")
 Job = tuple[str, dict[str, str]]  # the command, and its key=value settings
 
 
@@ -18,7 +17,7 @@ def is_grid(given: Mapping[str, str]) -> bool:
 
 def jobs_of(command: str, given: Mapping[str, str], lists: bool) -> list[Job]:
     """With `lists`, comma lists on the command line are axes. A key given there replaces an experiment's axis."""
-    axes = {key: _COMMA_OUTSIDE_BRACKETS.split(value) if lists else [value] for key, value in given.items()}
+    axes = {key: split_list(value) if lists and key != "runs_root" else [value] for key, value in given.items()}
     jobs: list[Job] = []
     for point in _points(axes):
         for grid in _grids(point):

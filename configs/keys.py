@@ -1,5 +1,7 @@
 """The schema as a flat list of dotted keys."""
 
+import os
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import MISSING, Field, fields, is_dataclass
 from functools import reduce
@@ -17,6 +19,7 @@ def _walk(section: Any, prefix: str = "") -> Iterator[tuple[str, Field]]:
             yield prefix + entry.name, entry
 
 
+_COMMA = re.compile(r"(?<!\\),(?![^\[]*\])")
 KEYS = dict(_walk(Config))
 # The starts of the keys that have no bearing on a run that does not train.
 TRAINING_ONLY = (
@@ -37,6 +40,22 @@ def default_of(key: str) -> Any:
 
 def value_of(config: Config, key: str) -> Any:
     return reduce(getattr, key.split("."), config)
+
+
+def split_list(text: str) -> list[str]:
+    """The items between commas, but for those in brackets, after a backslash, or in a path that exists."""
+    parts, items = _COMMA.split(text), []
+    while parts:
+        joined = (",".join(parts[:count]) for count in range(len(parts), 1, -1))
+        items.append(next(filter(_names_a_path, joined), parts[0]))
+        parts = parts[len(_COMMA.split(items[-1])) :]
+    return [item.replace("\\,", ",") for item in items]
+
+
+def _names_a_path(text: str) -> bool:
+    """Also after `DATA=`. `Path.exists` would raise for a long text."""
+    paths = (text.strip(), text.partition("=")[2])
+    return any(os.path.exists(os.path.expanduser(path)) for path in paths)  # noqa: PTH110, PTH111
 
 
 def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

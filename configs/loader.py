@@ -11,7 +11,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from numeracy.configs.checks import problems_of
 from numeracy.configs.groups import GROUPS, options_of, read_option
-from numeracy.configs.keys import KEYS, flatten
+from numeracy.configs.keys import KEYS, flatten, split_list
 from numeracy.configs.schema import Config
 from numeracy.errors import UserError, did_you_mean
 from numeracy.runs import RunFolder
@@ -157,5 +157,5 @@ def _from_text(key: str, text: str) -> Any:
     text = text.replace("${", r"\${")
     if get_origin(kind) is list:
         inner = text[1:-1] if text.startswith("[") and text.endswith("]") else text
-        return [item.strip() for item in inner.split(",") if item.strip()]
+        return [item.strip() for item in split_list(inner) if item.strip()]
     return PRECISIONS.get(text, text) if key == "trainer.precision" else text

@@ -6,6 +6,7 @@ from typing import Any
 from numeracy.configs.setting import COMMAND, DATA, MACHINE, MODEL, NAMES, NUMBERS, SCORING, TRAINING, setting
 from numeracy.configs.slurm import LauncherConfig
 from numeracy.configs.tracking import WandbConfig
+from numeracy.text.numerals import RULE
 
 EVIDENCE = ("lm", "neighbours", "words", "copies", "nearness", "key")
 
@@ -65,6 +66,9 @@ class DataConfig:
     )
     split_by: str = setting("random", "by date, the test rows are the latest", DATA, choices=("random", "date"))
     limit: int | None = setting(None, "use a seeded sample of this many rows of each split", DATA, least=1)
+    rule: int = setting(
+        RULE, "the version of how numerals, labels and samples are read", DATA, by_content=True, least=1, most=RULE
+    )
     columns: Columns = field(default_factory=Columns)
     options: dict[str, Any] = setting({}, "further arguments for the DataModule: data.options.NAME=VALUE", DATA)
 
@@ -183,6 +187,7 @@ class Config:
     run_dir: str | None = setting(None, "the run folder; by default runs/NAME-HASH", COMMAND)
     runs_root: str | None = setting(None, "the folder above new runs, in place of runs/", COMMAND)
     overwrite: bool = setting(False, "discard what the run folder holds", COMMAND)
+    verbose: bool = setting(False, "print all of a run's tables, which are also in its summary.txt", COMMAND)
     model: ModelConfig = field(default_factory=ModelConfig)
     data: DataConfig = field(default_factory=DataConfig)
     numerals: NumeralsConfig = field(default_factory=NumeralsConfig)

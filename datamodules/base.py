@@ -1,6 +1,7 @@
 """What every dataset shares: finding its files, splitting, tokenising and batching."""
 
 import copy
+import heapq
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -12,14 +13,16 @@ import numpy as np
 import pytorch_lightning as pl
 
 from numeracy.datamodules.batching import ScoringBatches, Split, TrainingSteps
+from numeracy.datamodules.labels import labelled
 from numeracy.datamodules.splits import families, partition
 from numeracy.downloads import Source, fetch
 from numeracy.encoder.tokenise import Tokeniser
 from numeracy.errors import MissingData, UserError
 from numeracy.system.storage import fingerprint, fingerprint_texts
 from numeracy.system.terminal import warn
-from numeracy.text.examples import Example, text_hashes
+from numeracy.text.examples import Example, hash_text, text_hashes
 from numeracy.text.leaks import audit
+from numeracy.text.near import near_duplicates
 from numeracy.text.notations import Notation, get_notation
 from numeracy.text.styles import PAPERS, Style
 
@@ -59,16 +62,17 @@ class DataModule(pl.LightningDataModule):
         super().__init__()
         self.path = Path(path).expanduser() if path else None
         self.task = task or self.tasks[0]
-        self.tokenizer, self.notation = tokenizer, get_notation(notation)
+        self.tokenizer, self.notation = tokenizer, get_notation(notation, style.rule)
         self.max_length, self.words, self.style = max_length, words, style
         self.batch_size, self.max_tokens, self.scoring_tokens = batch_size, max_tokens, scoring_tokens or max_tokens
         self.seed, self.shuffle_seed, self.folds, self.limit = seed, shuffle_seed, folds, limit
         self.keep_together, self.by_date = keep_together, split_by == "date"
         self.columns, self.training_share = dict(columns or {}), training_share
         self._splits: dict[str, Split] = {}
+        self._unlabelled = 0
 
     def read(self) -> Mapping[str, Sequence[Any]]:
-        """Examples under `all`, to be split here, or under `train`, `test` and perhaps `val`."""
+        """Examples under `all`, to be split here, or under `train` with `val`, `test` or both."""
         raise NotImplementedError
 
     def to_examples(self, rows: Sequence[Any]) -> list[Example]:
@@ -91,14 +95,18 @@ class DataModule(pl.LightningDataModule):
     @cached_property
     def rows(self) -> Mapping[str, Sequence[Any]]:
         rows = self.read()
-        if set(rows) not in ({"all"}, {"train", "test"}, set(SPLITS)):
-            raise UserError(f"The data has the parts {sorted(rows)}. It needs train and test, or one part to split.")
+        if set(rows) not in ({"all"}, {"train", "val"}, {"train", "test"}, set(SPLITS)):
+            raise UserError(
+                f"The data has the parts {sorted(rows)}. It needs train with val or test, or all, to split."
+            )
         for name, part in rows.items():
             if not part:
                 where = self.path or "the dataset"
                 raise UserError(
                     f"There are no examples in {where if name == 'all' else f'the {name} part of {where}'}."
                 )
+        if self.style.rule > 1 and self.task != "mnp" and isinstance(next(iter(rows.values()))[0], Example):
+            rows, self._unlabelled = labelled(rows)
         return rows
 
     @cached_property
@@ -117,7 +125,7 @@ class DataModule(pl.LightningDataModule):
             rows = dict(zip(SPLITS, self.partition(rows["all"], self.shares), strict=True))
         elif "val" not in rows:
             rows["train"], rows["val"] = self.partition(rows["train"], (9, 1))
-        return {name: self.to_examples(self._limited(rows[name])) for name in SPLITS}
+        return {name: self.to_examples(self._limited(rows.get(name, []))) for name in SPLITS}
 
     @property
     def shares(self) -> tuple[int, int, int]:
@@ -127,14 +135,17 @@ class DataModule(pl.LightningDataModule):
         return partition(rows, shares, self.seed, self.keep_together, self.by_date)
 
     def _limited(self, rows: Sequence[Any]) -> Sequence[Any]:
-        """A seeded sample. A smaller one lies within a larger one."""
+        """A seeded sample. A smaller one lies within a larger one, and the order of the rows does not matter."""
         if self.limit is None or len(rows) <= self.limit:
             return rows
-        return [rows[i] for i in np.sort(np.random.default_rng(self.seed).permutation(len(rows))[: self.limit])]
+        if self.style.rule == 1:
+            return [rows[i] for i in np.sort(np.random.default_rng(self.seed).permutation(len(rows))[: self.limit])]
+        return heapq.nsmallest(self.limit, rows, key=lambda row: hash_text(f"{self.seed} {tuple(row)}"))
 
     def fold(self, index: int) -> "DataModule":
         """The data of one fold. A tenth of the rest validates, taken from the next part, so no row does so twice."""
-        parts = self.partition(list(chain.from_iterable(self.rows.values())), [1] * self.folds)
+        rows = [row for row in chain.from_iterable(self.rows.values()) if getattr(row, "label", True)]
+        parts = self.partition(rows, [1] * self.folds)
         fold = copy.copy(self)
         for cached in ("examples", "_given_examples", "_trained_wordings"):
             vars(fold).pop(cached, None)
@@ -151,20 +162,27 @@ class DataModule(pl.LightningDataModule):
         """The classes, in the order of the classifier's outputs."""
         if self.task == "mnp":
             return []
-        labels = sorted({example.label for part in self.rows.values() for example in part})
+        labels = sorted({example.label for part in self.rows.values() for example in part} - {""})
         if len(labels) < 2:
             raise UserError(f"Every example has the label '{labels[0]}'. A classifier needs at least two labels.")
         return labels
 
     def audit(self) -> dict[str, float]:
         """Of the splits as they came, before `without_leaks`."""
-        return audit(self._given_examples)
+        return audit(self._given_examples) | {"data/unlabelled": self._unlabelled}
+
+    def has_answers(self, name: str) -> bool:
+        """Whether a split can be scored. Test data may be missing, or have no labels."""
+        return bool(self.examples[name] and self.examples[name][0].label)
 
     def subsets(self, name: str) -> dict[str, np.ndarray]:
-        """Parts of a split that are also scored apart. `novel` has no near-duplicate in training."""
+        """Parts of a split that are scored apart. `novel` has neither a twin nor a `near` duplicate in training."""
         examples = self.examples[name]
         subsets = {"novel": ~np.isin(text_hashes(examples, ignore_numerals=True), self._trained_wordings)}
-        if examples[0].span is not None:
+        if self.style.rule > 1:
+            subsets["near"] = subsets["novel"] & near_duplicates(examples, self.examples["train"])
+            subsets["novel"] &= ~subsets["near"]
+        if examples and examples[0].span is not None:
             subsets["cardinal"] = np.array([not example.is_ordinal for example in examples])
         return subsets
 
@@ -181,7 +199,11 @@ class DataModule(pl.LightningDataModule):
             examples, self.words, self.reframed_key(name)
         )
         index = {label: number for number, label in enumerate(self.labels)}
-        targets = np.array([index[example.label] for example in examples]) if index else None
+        targets = (
+            np.array([index[example.label] for example in examples])
+            if index and examples and examples[0].label
+            else None
+        )
         return Split(name, examples, tokens, targets, at_mask=self.task == "mnp")
 
     def split(self, name: str) -> Split:
@@ -222,7 +244,7 @@ class DataModule(pl.LightningDataModule):
     def warn_of_unseen_labels(self) -> None:
         trained = {example.label for example in self.examples["train"]}
         unseen = Counter(example.label for example in self.examples["test"] if example.label not in trained)
-        if self.labels and unseen:
+        if self.labels and unseen and self.has_answers("test"):
             warn(f"No training example has these labels of test examples: {dict(unseen.most_common(10))}.")
 
     def scoring_batches(self, name: str) -> ScoringBatches:

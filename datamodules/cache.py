@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from numeracy.text.examples import Example
 from numeracy.text.notations import NOTATIONS
 
 CACHED_FROM = 1 << 24  # bytes of data files
-CODE = ("text/*.py", "readers/*.py", "datamodules/*.py", "encoder/token*.py")  # all that turns files into tokens
+CODE = ("text", "readers", "datamodules", "encoder")  # all that turns files into tokens
 Columns = Mapping[str, Sequence[Any]]
 
 
@@ -38,7 +39,9 @@ class CachedCorpus(Corpus):
             return None
         if not kind.__module__.startswith("numeracy."):
             return None
-        code = [fingerprint_file(path) for pattern in CODE for path in sorted(package.glob(pattern))]
+        code = [
+            fingerprint_file(path) for folder in CODE for path in sorted((package / folder).iterdir()) if path.is_file()
+        ]
         files = {part: (path.suffixes, fingerprint_file(path)) for part, path in paths.items()}
         settings = self.task, self.seed, self.limit, self.keep_together, self.by_date, self.columns, repr(self.style)
         return fingerprint(code, kind.__name__, files, settings)
@@ -69,7 +72,7 @@ class CachedCorpus(Corpus):
             return _as_columns(fresh[name]) if self._key else {}
 
         stored = ((name, self._remembered(name, partial(compute, name))) for name in SPLITS)
-        return {name: fresh.get(name) or _from_columns(columns) for name, columns in stored}
+        return {name: fresh[name] if fresh else _from_columns(columns) for name, columns in stored}
 
     def audit(self) -> dict[str, float]:
         compute = super().audit
@@ -85,16 +88,19 @@ class CachedCorpus(Corpus):
         return self._remembered(f"{name}-hash", lambda: {"hash": [compute(name)]})["hash"][0]
 
     def reframed_key(self, name: str) -> str | None:
-        built_in = [known for known, notation in NOTATIONS.items() if notation is self.notation]
+        built_in = [known for known, notation in NOTATIONS.items() if type(notation) is type(self.notation)]
         return fingerprint(self._key, name, built_in) if self._key and built_in else None
 
 
 def _as_columns(examples: list[Example]) -> Columns:
+    """A passage is stored with its first numeral only."""
     columns = {field: [example[index] for example in examples] for index, field in enumerate(Example._fields)}
-    spans = np.array(columns.pop("span"))
+    columns["text"] = [None if text == before else text for before, text in pairwise([None, *columns["text"]])]
+    spans = np.array(columns.pop("span"), np.int64).reshape(-1, 2)
     return columns | {"start": spans[:, 0].tolist(), "end": spans[:, 1].tolist()}
 
 
 def _from_columns(columns: Columns) -> list[Example]:
     fields: dict[str, Any] = {**columns, "span": zip(columns["start"], columns["end"], strict=True)}
+    fields["text"] = accumulate(columns["text"], lambda before, text: before if text is None else text)
     return list(map(Example, *(fields[field] for field in Example._fields)))

@@ -6,8 +6,10 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from numeracy.datamodules.files import whole_rows
+from numeracy.datamodules.labels import HIDDEN, NO_LABEL
 from numeracy.errors import UserError
 from numeracy.readers import Column, Row
+from numeracy.system.terminal import warn
 from numeracy.text.examples import PLACEHOLDER, Example, as_pair
 from numeracy.text.numerals import NUMERAL, magnitude
 
@@ -46,7 +48,7 @@ def read_pairs(path: Path, chosen: Mapping[str, str], allowed: tuple[str, ...] =
     examples = []
     for place, cells in whole_rows(path, NLI, chosen):
         label = tidy(cells["label"])
-        if allowed and label not in allowed:
+        if allowed and label not in (*allowed, *NO_LABEL, HIDDEN):
             raise UserError(f"{path}, {place}: the label '{cells['label']}' is not one of {', '.join(allowed)}.")
         examples.append(Example(cells["premise"].strip(), label, cells["hypothesis"].strip(), None, *_grouping(cells)))
     return examples
@@ -60,9 +62,11 @@ def question(path: Path, row: Row) -> Example:
     meant = {
         label
         for label, letter, text in zip(OPTIONS, "ab", options, strict=True)
-        if answer.replace(" ", "") in (label[-1], letter, f"option{label[-1]}", f"option{letter}")
+        if answer.replace(" ", "").removesuffix(".0") in (label[-1], letter, f"option{label[-1]}", f"option{letter}")
         or answer == tidy(text)
     }
+    if not meant and answer in (*NO_LABEL, HIDDEN):
+        meant = {""}
     if len(meant) != 1:
         raise UserError(
             f"{path}, {row.place}: the answer '{cells['label']}' names "
@@ -71,15 +75,25 @@ def question(path: Path, row: Row) -> Example:
     return Example(cells["question"].strip(), meant.pop(), as_pair(*options), None, *_grouping(cells))
 
 
+class Unmarked(ValueError):
+    """The published files have a few rows whose offset misses the numeral, or cuts it."""
+
+
 def read_quantities(path: Path, chosen: Mapping[str, str]) -> list[Example]:
     """Rows that mark one numeral, by `offset` and `length` or as `[Num]` in a `masked` copy of the text."""
-    examples = []
+    examples, unmarked = [], []
     for place, cells in whole_rows(path, QUANTITIES, chosen):
         try:
             text, span = _marked(cells)
             examples.append(Example(text, _magnitude(cells, text[span[0] : span[1]]), "", span, *_grouping(cells)))
+        except Unmarked as error:
+            unmarked.append(f"{path}, {place}: {error}")
         except ValueError as error:
             raise UserError(f"{path}, {place}: {error}") from None
+    if len(unmarked) > len(examples):  # then the offsets mean something else
+        raise UserError(unmarked[0])
+    if unmarked:
+        warn(f"{len(unmarked):,} of {len(unmarked) + len(examples):,} rows are left out. The first is {unmarked[0]}")
     return examples
 
 
@@ -102,7 +116,7 @@ def _marked(cells: Mapping[str, str]) -> tuple[str, tuple[int, int]]:
     shown = cells["masked"] or text
     marks = list(PLACEHOLDER.finditer(shown))
     if len(marks) != 1:
-        raise ValueError(
+        raise Unmarked(
             f"its offset and length mark no numeral, and it has {len(marks)} [Num] placeholders, not one. "
             "For text with no marked numeral, use data=text."
         )
@@ -119,14 +133,16 @@ def _same_number(number: str, found: str) -> bool:
 
 
 def _magnitude(cells: Mapping[str, str], marked: str) -> str:
-    if given := cells["label"].strip():
+    if (given := cells["label"].strip()).removesuffix(".0") == HIDDEN or (given and given in NO_LABEL):
+        return ""
+    if given:
         if given.removesuffix(".0") not in set("01234567"):
             raise ValueError(f"the magnitude '{given}' is not one of 0 to 7.")
         return given[0]
     for written in (marked, cells["number"]):
         if NUMERAL.fullmatch(written := written.strip().lstrip("+-")):
             return str(magnitude(written))
-    raise ValueError("the row has no answer. Give a magnitude or number column.")
+    return ""
 
 
 def _grouping(cells: Mapping[str, str]) -> tuple[str, str]:

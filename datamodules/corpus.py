@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from numeracy.datamodules.base import DataModule
+from numeracy.datamodules.doubts import doubts_about
 from numeracy.errors import UserError
 from numeracy.system.terminal import note, warn
 from numeracy.text.examples import Example, Passage, text_hashes
@@ -23,7 +24,7 @@ class Corpus(DataModule):
     tasks_with_passages: ClassVar[tuple[str, ...]] = tasks
 
     def passages(self) -> Mapping[str, Iterable[Passage]]:
-        """Passages under `all`, to be split here, or under `train`, `test` and perhaps `val`."""
+        """Passages under `all`, to be split here, or under `train` with `val`, `test` or both."""
         raise NotImplementedError
 
     def read(self) -> Mapping[str, Sequence[Any]]:
@@ -37,7 +38,14 @@ class Corpus(DataModule):
             )
         if used < total:
             note(f"{total - used:,} of {total:,} passages hold no numeral and are left out.")
+        for name, passages in parts.items():
+            for index, doubt in doubts_about(passages):
+                warn(f"{self.place_of(name, index)} ('{' '.join(passages[index].text[:40].split())}…') {doubt}")
         return kept
+
+    def place_of(self, part: str, index: int) -> str:
+        """Where one of `passages` stands, for a message."""
+        return f"Passage {index + 1:,}" + ("" if part == "all" else f" of the {part} data")
 
     def to_examples(self, rows: Sequence[Any]) -> list[Example]:
         examples = []

@@ -33,9 +33,9 @@ def only(files: list[Path]) -> Path:
 
 
 def by_part(files: list[Path]) -> dict[str, Path]:
-    """One file under `all`, or the train, test and perhaps validation files."""
+    """One file under `all`, or the training file with the validation file, the test file or both."""
     parts = {part: [file for file in files if part_of(file) == part] for part in PARTS}
-    if not (parts["train"] and parts["test"]):
+    if not (parts["train"] and (parts["test"] or parts["val"])):
         return {"all": only(files)}
     if strays := [file.name for file in files if not part_of(file)]:
         raise UserError(f"{strays[0]} lies among the split files, but is none of train, dev and test. Move it away.")
@@ -60,6 +60,7 @@ def whole_rows(
 ) -> Iterator[Row]:
     """`read_rows` with the user's `data.columns.*` in place of the usual names, refusing empty required cells.
 
+    A label may be empty, and a test file need have no column for it.
     With `kind`, rows whose `type` column names another kind are left out, and counted.
     """
     if unused := sorted(set(chosen) - set(columns)):
@@ -68,7 +69,9 @@ def whole_rows(
         role: replace(Column((chosen[role],)) if role in chosen else column, setting=f"data.columns.{role}")
         for role, column in columns.items()
     }
-    required = [role for role, column in columns.items() if column.required and not may_be_empty]
+    if "label" in columns and part_of(path) == "test":
+        columns["label"] = replace(columns["label"], required=False)
+    required = [role for role, column in columns.items() if column.required and not may_be_empty and role != "label"]
     others = 0
     if kind:  # rows of other kinds may hold anything
         columns = {role: replace(column, lenient=True) for role, column in columns.items()}

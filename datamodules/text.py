@@ -1,10 +1,13 @@
 """The user's own passages: one a line, or one a row of any table."""
 
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 from numeracy.datamodules.cache import CachedCorpus
 from numeracy.datamodules.columns import GROUPING, TEXT
 from numeracy.datamodules.files import locate, whole_rows
+from numeracy.readers import Row
 from numeracy.text.examples import Passage
 
 
@@ -16,9 +19,16 @@ class Text(CachedCorpus):
         return {part: self.read_file(path) for part, path in self.paths().items()}
 
     def read_file(self, path: Path) -> list[Passage]:
+        return [Passage(cells["text"].strip(), cells["group"].strip(), cells["date"]) for _, cells in self._rows(path)]
+
+    def place_of(self, part: str, index: int) -> str:
+        path = self.paths()[part]
+        row = next(islice(self._rows(path), index, None), None)
+        return f"{path}, {row.place}" if row else super().place_of(part, index)
+
+    def _rows(self, path: Path) -> Iterator[Row]:
         """An empty cell is a passage without a numeral: left out, and counted."""
-        rows = whole_rows(path, {"text": TEXT, **GROUPING}, self.columns, may_be_empty=True)
-        return [Passage(cells["text"].strip(), cells["group"].strip(), cells["date"]) for _, cells in rows]
+        return whole_rows(path, {"text": TEXT, **GROUPING}, self.columns, may_be_empty=True)
 
 
 class Demo(Text):

@@ -133,7 +133,8 @@ class TaskModule(pl.LightningModule):
             if not np.array_equal(rows, np.arange(len(split))):
                 raise RunError(f"{len(rows)} outputs for {len(split)} {split.name} examples: score whole splits only.")
             self.results[split.name] = outputs
-            self.scores |= {f"{split.name}/{name}": value for name, value in self.score(split, outputs).items()}
+            if split.examples[0].label:
+                self.scores |= {f"{split.name}/{name}": value for name, value in self.score(split, outputs).items()}
         self.log_dict({name: float(value) for name, value in self.scores.items()}, logger=False)
 
 

@@ -46,7 +46,7 @@ class Classifier(TaskModule):
         for row, (example, best) in enumerate(zip(split.examples, outputs.argmax(axis=1), strict=True)):
             yield {
                 "text": f"{example.masked(reach=4096)}\n{example.pair}".rstrip("\n"),
-                "label": example.label,
+                **({"label": example.label} if example.label else {}),
                 "prediction": labels[best],
                 "probability": round(float(np.exp(outputs[row, best])), 4),
                 "subsets": [name for name, inside in split.subsets.items() if inside[row]],

@@ -1,7 +1,8 @@
 """A run folder. `docs/formats.md` describes it."""
 
 import json
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,24 @@ from numeracy.tasks import Task, get_task
 FORMAT = 1
 # What `overwrite=true` discards. The scores go first, so that a kill on the way leaves nothing that looks whole.
 OWN = (
-    "metrics.json", "predictions.jsonl", "details.json", "trace.jsonl", "trace.png", "model", "checkpoints",
-    "datastore", "cache", "folds", "evaluations", "calibration", "config.yaml", "run.json",
+    "metrics.json", "predictions.jsonl", "details.json", "summary.txt", "trace.jsonl", "trace.png", "model",
+    "checkpoints", "datastore", "cache", "folds", "evaluations", "calibration", "config.yaml", "run.json",
 )  # fmt: skip
+_LEFTOVER = re.compile(rf"{re.escape(ASIDE)}[0-9a-f]{{8}}-.+")
+# Every file that a run writes in its folders, or in the runs within it.
+_WRITTEN = re.compile(
+    rf"""(?: (?:folds/\d+ | evaluations/[^/]+) / )*
+    (?: {"|".join(map(re.escape, OWN))} | (?:wandb|logs)/.+ | (?:.+/)? (?:{re.escape(LOCK)}.* | {_LEFTOVER.pattern})
+      | model/ (?: (?:config|generation_config|numeracy|relations|tokenizer|tokenizer_config|special_tokens_map)\.json
+          | (?:added_tokens|vocab)\.json | (?:vocab|merges)\.txt | (?:spm|spiece|tokenizer|sentencepiece\.bpe)\.model
+          | (?:model(?:-\d+-of-\d+)?|module|numbers)\.safetensors(?:\.index\.json)? | seen\.npy | chat_template\.jinja
+          | (?:configuration|modeling|tokenization)_\w+\.py )
+      | (?:model/)? calibration/ (?:calibration\.json|fusion\.safetensors)
+      | checkpoints/ (?:best|step-\d+)\.ckpt
+      | datastore/manifest\.json | (?:datastore|cache)/ [a-z-]+-[0-9a-f]{{8,}} (?:[./].+)?
+    )""",
+    re.VERBOSE,
+)
 
 
 class RunFolder:
@@ -54,10 +70,15 @@ class RunFolder:
         return RunFolder(self.path / "folds" / str(index))
 
     def record(self) -> dict[str, Any]:
-        return read_versioned(self.record_file, FORMAT)
+        record = read_versioned(self.record_file, FORMAT)
+        if not all(isinstance(record.get(key), dict) for key in ("identity", "config", "data_hashes")):
+            raise UserError(f"{self.record_file} is not the record of a numeracy run.")
+        return record
 
     def config(self) -> dict[str, Any]:
-        return self.record()["config"]
+        """The first release had one rule for reading data, and did not record it."""
+        config = self.record()["config"]
+        return config | {"data": {"rule": 1} | config["data"]}
 
     def task(self) -> Task:
         config = self.config()
@@ -80,30 +101,56 @@ class RunFolder:
         except (OSError, ValueError) as error:
             raise UserError(f"{self.predictions_file} is missing or damaged: {error}") from error
 
-    def check(self, identity: Mapping[str, Any], overwrite: bool) -> None:
+    def check(self, identity: Mapping[str, Any], overwrite: bool, inputs: Iterable[str] = ()) -> None:
         """Refuse a folder that holds something else: other files, or a run with another identity."""
         if self.path.is_file():
             raise UserError(f"{self.path} is a file. Give run_dir a folder.")
         if not self.record_file.exists():
             for path in self.path.iterdir() if self.path.exists() else []:
-                if path.name not in (LOCK, "wandb") and not path.name.startswith(ASIDE):
+                if path.name not in (LOCK, "wandb") and not _LEFTOVER.fullmatch(path.name):
                     raise UserError(
                         f"{self.path} is not a run folder, and holds {path.name}. Give run_dir a new folder."
                     )
-        elif not overwrite and (changes := differences(self.record()["identity"], identity)):
+            return
+        try:
+            changes = differences(self.record()["identity"], identity)
+        except UserError as error:
+            raise UserError(f"{error} Nothing there was touched. Give run_dir a new folder.") from error
+        if overwrite:
+            self._check_discardable(inputs)
+        elif changes:
             listed = "".join(f"\n  {change}" for change in changes)
             raise UserError(
                 f"{self.path} holds another run. What differs:{listed}\n"
                 "Give run_dir a new folder, or pass overwrite=true to discard that run."
             )
 
+    def _check_discardable(self, inputs: Iterable[str]) -> None:
+        own = [self.path / name for name in OWN]
+        for name in inputs:
+            if any(Path(name).expanduser().resolve().is_relative_to(path.resolve()) for path in own):
+                raise UserError(
+                    f"overwrite=true would discard {name}, which this run starts from. Choose another run_dir."
+                )
+        for file in (file for path in own if not path.is_symlink() for file in path.rglob("*") if not file.is_dir()):
+            if not _WRITTEN.fullmatch(file.relative_to(self.path).as_posix()):
+                raise UserError(
+                    f"overwrite=true would discard {file}, which numeracy did not write. "
+                    "Move it away, or choose another run_dir."
+                )
+
+    def discard(self) -> None:
+        for name in OWN:
+            remove(self.path / name)
+
     def start(self, record: Mapping[str, Any], overwrite: bool) -> dict[str, Any]:
         """Begin the run, or go on with it, and return the record that it began with. Hold the lock."""
         self.check(record["identity"], overwrite)
-        for name in OWN if overwrite else ():
-            remove(self.path / name)
+        if overwrite:
+            self.discard()
         for leftover in [*self.path.glob(f"{ASIDE}*"), *self.checkpoints.glob(f"{ASIDE}*")]:
-            remove(leftover)
+            if _LEFTOVER.fullmatch(leftover.name):
+                remove(leftover)
         if not self.record_file.exists():
             write_json(self.record_file, {"format": FORMAT, **record})
         stored = self.record()

@@ -10,6 +10,7 @@ from numeracy.system import distributed
 from numeracy.system.locks import locked
 from numeracy.system.storage import write_json, write_json_lines
 from numeracy.system.terminal import is_first_process, muted, note
+from numeracy.workflows.job.earlier import as_first_run
 from numeracy.workflows.job.prepare import Job, prepare
 from numeracy.workflows.job.pretraining import pretraining_settings
 from numeracy.workflows.job.provenance import record_of
@@ -55,11 +56,11 @@ def checked_job(request: Request, command: str) -> Job:
     cluster = find_cluster(request.config.trainer)
     cluster.precision(request.config.trainer.precision)
     with muted(RELAUNCHED in os.environ):  # the launching process has said all this
-        job = prepare(request, command == "train", cluster)
+        job = as_first_run(prepare(request, command == "train", cluster), request)
         preflight.check(job, request)
     if job.config.overwrite and distributed.on_first(lambda: is_requeued_job_of(job.folder)):
         job.config.overwrite = False  # it has overwritten the folder once, and now resumes
-    distributed.on_first(lambda: job.folder.check(job.identity, job.config.overwrite))
+    distributed.on_first(lambda: job.folder.check(job.identity, job.config.overwrite, job.inputs))
     return job
 
 
@@ -96,7 +97,7 @@ def _run(job: Job, folder: RunFolder, fold_of: Stage | None = None) -> None:
 
 def _train_and_score(stage: Stage) -> Outcome:
     job = stage.job
-    facts = facts_of(stage) | {"audit/seen_by_model": preflight.seen_in_training(job)}
+    facts = facts_of(stage) | {key: preflight.seen_in_training(job, name) for name, key in preflight.SEEN.items()}
     if not job.scored_run and not distributed.on_first(stage.folder.model.exists):
         if not job.trains:
             keep_pretrained(stage)

@@ -14,6 +14,7 @@ from numeracy.errors import UserError
 from numeracy.relations import Relations
 from numeracy.system.storage import fingerprint, fingerprint_file, read_versioned, write_json
 from numeracy.tasks import Task, get_task
+from numeracy.text.styles import Style
 
 CARD, SEEN, CARD_FORMAT = "numeracy.json", "seen.npy", 1
 WEIGHTS = (
@@ -46,6 +47,9 @@ class Card:
     backbone: str = ""  # the fingerprint of the encoder's tensors...
     files: str = ""  # ...which holds while the files have this one
     facts: dict[str, Any] = field(default_factory=dict)  # of a task that is the user's own
+
+    def get_style(self) -> Style:
+        return Style(**{"rule": 1} | self.style)  # the first release did not record its rule
 
     def get_task(self) -> Task:
         return get_task(self.task, self.facts)

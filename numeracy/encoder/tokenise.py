@@ -2,15 +2,16 @@
 
 import json
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
-from itertools import chain, groupby
+from functools import cached_property, partial
+from itertools import chain, compress, groupby, islice
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from tokenizers import Encoding, Tokenizer
 
+from numeracy.encoder.long_passage import LongPassage
 from numeracy.encoder.tokens import SPECIAL, Tokens
 from numeracy.errors import UserError
 from numeracy.system.storage import cache_dir, fingerprint, fingerprint_texts
@@ -21,9 +22,10 @@ from numeracy.text.notations import Notation, Original
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase
 
-CACHE_FORMAT = 1
+CACHE_FORMAT = 2
 CACHED_FROM = 20_000  # examples; fewer are tokenised as fast as they are loaded
 CHUNK = 2048
+SHARED_FROM = 16  # numerals in a passage that is tokenised once for them all
 PROBE = "Caf\u00e9 PRICES rose  12.5%,\tto $1,234,567 in\n\u6771\u4eac's 3rd \ufb01nal [MASK] <mask>"
 CHARACTERS_PER_TOKEN = 8  # how far from a mask text is read, for each token of the limit
 
@@ -34,6 +36,13 @@ class Row(NamedTuple):
     mask: int
     second: int
     cut: bool
+    borrowed: tuple[range, range] = (range(0), range(0))  # of `passage`: before its own words, and after
+    passage: Sequence[int] = ()
+
+    def whole(self, opening: int, closing: int) -> list[int]:
+        left, right = ([self.passage[at] for at in side] for side in self.borrowed)
+        end = len(self.ids) - closing
+        return [*self.ids[:opening], *left, *self.ids[opening:end], *right, *self.ids[end:]]
 
 
 class Tokeniser:
@@ -51,6 +60,7 @@ class Tokeniser:
         probe = self.backend.encode("a")
         first, last = probe.special_tokens_mask.index(0), probe.special_tokens_mask[::-1].index(0)
         self.opening, self.closing = probe.ids[:first], probe.ids[len(probe) - last :]
+        self.reach, self.room = max_length * CHARACTERS_PER_TOKEN, max_length - first - last - 1
 
     @cached_property
     def fingerprint(self) -> str:
@@ -80,46 +90,73 @@ class Tokeniser:
 
     def _sides(self, examples: Sequence[Example], notation: Notation) -> Iterator[tuple[str, str]]:
         """For each example, its two segments, or the text on either side of its mask."""
-        reach = self.max_length * CHARACTERS_PER_TOKEN
         for text, same_text in groupby(examples, lambda example: example.text):
             group = list(same_text)
             if group[0].span is None:
                 yield from ((notation(text), notation(example.pair)) for example in group)
                 continue
             reframed, spans = notation.with_spans(text, [example.span or (0, 0) for example in group])
-            for start, end in spans:
-                yield reframed[max(start - reach, 0) : start], reframed[end : end + reach]
+            yield from (self._beside(reframed, span) for span in spans)
+
+    def _beside(self, text: str, span: tuple[int, int]) -> tuple[str, str]:
+        return text[max(span[0] - self.reach, 0) : span[0]], text[span[1] : span[1] + self.reach]
 
     def _tokenise(self, examples: Sequence[Example], words: bool) -> Tokens:
         masked = {example.span is not None for example in examples}
         if len(masked) > 1:
             raise UserError("Some examples have a span to mask and some have none. Give all of them one.")
-        encode = self._around_masks if True in masked else self._segments
         parts = []
         with progress("Tokenising", len(examples)) as advance:
-            for start in range(0, max(len(examples), 1), CHUNK):
-                chunk = examples[start : start + CHUNK]
-                rows = encode(list(self._sides(chunk, self.notation)), words)
-                cut = np.array([row.cut for row in rows], dtype=bool)
-                pushed = np.zeros_like(cut)
-                if cut.any() and not isinstance(self.notation, Original):
-                    too_long = [chunk[index] for index in np.flatnonzero(cut).tolist()]
-                    pushed[cut] = [not row.cut for row in encode(list(self._sides(too_long, Original())), False)]
-                parts.append(
-                    Tokens(
-                        ids=np.fromiter(chain.from_iterable(row.ids for row in rows), np.int32),
-                        words=np.fromiter(chain.from_iterable(row.words for row in rows), np.int16),
-                        lengths=np.array([len(row.ids) for row in rows], np.int32),
-                        masks=np.array([row.mask for row in rows], np.int32),
-                        seconds=np.array([row.second for row in rows], np.int32),
-                        cut=cut,
-                        pushed=pushed,
-                    )
-                )
+            for chunk in _chunks(examples):
+                rows = self._rows(chunk, self.notation, words)
+                pushed = np.array([row.cut and not isinstance(self.notation, Original) for row in rows], dtype=bool)
+                if too_long := list(compress(chunk, pushed)):
+                    pushed[pushed.copy()] = [not row.cut for row in self._rows(too_long, Original(), False)]
+                parts.append(self._packed(rows, pushed))
                 advance(len(chunk))
-        return Tokens.join(parts)
+        return Tokens.join(parts or [self._packed([], np.empty(0, bool))])
 
-    def _segments(self, sides: list[tuple[str, str]], words: bool) -> list[Row]:
+    def _rows(self, examples: Sequence[Example], notation: Notation, words: bool) -> list[Row]:
+        if examples[0].span is None:
+            return self._segments(list(self._sides(examples, notation)))
+        if not words and len(examples) >= SHARED_FROM and len({example.text for example in examples}) == 1:
+            return self._in_passage(examples, notation)
+        return list(self._around_masks(self._sides(examples, notation), words))
+
+    def _in_passage(self, examples: Sequence[Example], notation: Notation) -> list[Row]:
+        """The rows that `_around_masks` would give. A few are compared, as a tokenizer may look across spaces."""
+        text, spans = notation.with_spans(examples[0].text, [example.span or (0, 0) for example in examples])
+        passage = LongPassage(self.backend, text)
+        around = [passage.around(*span, self.reach, self.room) for span in spans]
+        sides = (found or self._beside(text, span) for found, span in zip(around, spans, strict=True))
+        rows = [row._replace(passage=passage.ids) for row in self._around_masks(sides, False)]
+        sample = [0, len(rows) // 2, -1]
+        expected = self._around_masks([self._beside(text, spans[at]) for at in sample], False)
+        if [rows[at].whole(len(self.opening), len(self.closing)) for at in sample] == [row.ids for row in expected]:
+            return rows
+        return list(self._around_masks((self._beside(text, span) for span in spans), False))
+
+    def _packed(self, rows: list[Row], pushed: np.ndarray) -> Tokens:
+        """The rows' own tokens, then those of the passage that they borrow from."""
+        sizes = np.array([len(row.ids) for row in rows], np.int64)
+        ends, edges = np.cumsum(sizes), (len(self.opening), len(self.closing))
+        pieces = np.zeros((len(rows), 5, 2), np.int64)
+        pieces[:, ::2, 0] = np.stack([ends - sizes, ends - sizes + edges[0], ends - edges[1]], axis=1)
+        pieces[:, ::4, 1], pieces[:, 2, 1] = edges, sizes - sum(edges)
+        if passage := rows[0].passage if rows else ():
+            pieces[:, 1::2] = [[(ends[-1] + side.start, len(side)) for side in row.borrowed] for row in rows]
+        return Tokens(
+            ids=np.fromiter(chain(*(row.ids for row in rows), passage), np.int32),
+            words=np.fromiter(chain.from_iterable(row.words for row in rows), np.int16),
+            pieces=pieces,
+            lengths=pieces[..., 1].sum(axis=1, dtype=np.int32),
+            masks=np.array([row.mask for row in rows], np.int32),
+            seconds=np.array([row.second for row in rows], np.int32),
+            cut=np.array([row.cut for row in rows], bool),
+            pushed=pushed,
+        )
+
+    def _segments(self, sides: list[tuple[str, str]]) -> list[Row]:
         inputs = [(text, pair) if pair else text for text, pair in sides]
         encodings = self.backend.encode_batch_fast(inputs)
         too_long = {index for index, encoding in enumerate(encodings) if len(encoding) > self.max_length}
@@ -154,25 +191,28 @@ class Tokeniser:
             )
         return self.tokenizer.mask_token_id
 
-    def _around_masks(self, sides: list[tuple[str, str]], words: bool) -> list[Row]:
+    def _around_masks(self, sides: Iterable[tuple], words: bool) -> Iterator[Row]:
+        """Each of `sides` is the text before and after a mask, and perhaps the passage's tokens beyond those."""
         mask_id = self.require_mask()
         mask = self.backend.get_added_tokens_decoder().get(mask_id)
-        encode = self.backend.encode_batch if words else self.backend.encode_batch_fast
-        # RoBERTa's mask stands for a word together with the space before it.
-        lefts = [left.rstrip() if mask and mask.lstrip else left for left, _ in sides]
-        rights = [right.lstrip() if mask and mask.rstrip else right for _, right in sides]
-        room = self.max_length - len(self.opening) - len(self.closing) - 1
-        rows = []
-        for left, right in zip(
-            encode(lefts, add_special_tokens=False), encode(rights, add_special_tokens=False), strict=True
-        ):
-            before, after = _share(room, len(left), len(right))
-            dropped = len(left) - before
-            ids = [*self.opening, *left.ids[dropped:], mask_id, *right.ids[:after], *self.closing]
-            distances = self._distances(left.word_ids[dropped:], right.word_ids[:after]) if words else []
-            cut = len(left) + len(right) > room
-            rows.append(Row(ids, distances, len(self.opening) + before, len(ids), cut))
-        return rows
+        encode = partial(
+            self.backend.encode_batch if words else self.backend.encode_batch_fast, add_special_tokens=False
+        )
+        sides = iter(sides)
+        while some := list(islice(sides, 256)):
+            # RoBERTa's mask stands for a word together with the space before it.
+            lefts = encode([side[0].rstrip() if mask and mask.lstrip else side[0] for side in some])
+            rights = encode([side[1].lstrip() if mask and mask.rstrip else side[1] for side in some])
+            for left, right, side in zip(lefts, rights, some, strict=True):
+                earlier, later = side[2:] or (range(0), range(0))
+                sizes = len(earlier) + len(left), len(right) + len(later)
+                before, after = _share(self.room, *sizes)
+                dropped = max(len(left) - before, 0)
+                ids = [*self.opening, *left.ids[dropped:], mask_id, *right.ids[:after], *self.closing]
+                distances = self._distances(left.word_ids[dropped:], right.word_ids[:after]) if words else []
+                borrowed = earlier[sizes[0] - before :], later[: max(after - len(right), 0)]
+                length = len(self.opening) + before + 1 + after + len(self.closing)
+                yield Row(ids, distances, len(self.opening) + before, length, sum(sizes) > self.room, borrowed)
 
     def _distances(self, left: list, right: list) -> list[int]:
         return [
@@ -182,6 +222,18 @@ class Tokeniser:
             *(word + 1 for word in right),
             *[SPECIAL] * len(self.closing),
         ]
+
+
+def _chunks(examples: Sequence[Example]) -> Iterator[list[Example]]:
+    """A passage with many numerals alone, and the other examples in bulk."""
+    chunk: list[Example] = []
+    for _, same_text in groupby(examples, lambda example: example.text):
+        if len(group := list(same_text)) >= SHARED_FROM or len(chunk) >= CHUNK:
+            yield from filter(None, [chunk, group])
+            chunk = []
+        else:
+            chunk += group
+    yield from filter(None, [chunk])
 
 
 def _share(room: int, first: int, second: int) -> tuple[int, int]:

@@ -46,10 +46,11 @@ def upload(tensor: Tensor, device: torch.device) -> Tensor:
 
 @dataclass
 class Tokens:
-    """N examples and T tokens in all."""
+    """N examples, each a few pieces of T stored tokens. The examples of a long passage share theirs."""
 
     ids: np.ndarray  # [T] int32
     words: np.ndarray  # [T] int16, or [0]
+    pieces: np.ndarray  # [N, pieces, 2] where in T each starts, and its length
     lengths: np.ndarray  # [N]
     masks: np.ndarray  # [N] the mask's position, or 0
     seconds: np.ndarray  # [N] where token type 1 starts, or the length
@@ -59,15 +60,18 @@ class Tokens:
     def __len__(self) -> int:
         return len(self.lengths)
 
-    @cached_property
-    def starts(self) -> np.ndarray:
-        return np.cumsum(self.lengths, dtype=np.int64) - self.lengths
+    def places(self, rows: np.ndarray | slice) -> np.ndarray:
+        """Where in T the tokens of these examples are, end to end."""
+        starts, sizes = self.pieces[rows].reshape(-1, 2).T
+        return np.repeat(starts - np.cumsum(sizes) + sizes, sizes) + np.arange(sizes.sum())
 
     @cached_property
     def fingerprint(self) -> str:
         """A hash of all that a model is given."""
         digest = xxhash.xxh3_128()
-        for array in (self.ids, self.lengths, self.masks, self.seconds):
+        for start in range(0, len(self), 1024):
+            digest.update(self.ids[self.places(slice(start, start + 1024))].tobytes())
+        for array in (self.lengths, self.masks, self.seconds):
             digest.update(array.tobytes())
         return digest.hexdigest()
 
@@ -89,7 +93,7 @@ class Tokens:
         starts = np.cumsum(lengths) - lengths
         sequence = np.repeat(np.arange(len(rows)), lengths)
         positions = np.arange(len(sequence)) - starts[sequence]
-        source = self.starts[rows][sequence] + positions
+        source = self.places(rows)
         arrays = {
             "ids": self.ids[source],
             "positions": positions,
@@ -104,6 +108,9 @@ class Tokens:
 
     @classmethod
     def join(cls, parts: Sequence["Tokens"]) -> "Tokens":
+        offsets = np.cumsum([0, *(len(part.ids) for part in parts[:-1])])
+        for part, offset in zip(parts, offsets, strict=True):
+            part.pieces[..., 0] += offset
         return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
 
     def save(self, path: Path) -> None:

@@ -5,7 +5,7 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -35,10 +35,14 @@ def written_aside(path: Path) -> Iterator[Path]:
     """Yield a name to write a file or folder under. It becomes `path` only if the block ends well."""
     path.parent.mkdir(parents=True, exist_ok=True)
     aside = path.with_name(f"{ASIDE}{uuid.uuid4().hex[:8]}-{path.name}")
+    umask = os.umask(0o022)
+    os.umask(umask)
     try:
         yield aside
         for file in aside.rglob("*") if aside.is_dir() else [aside]:
             if file.is_file():
+                with suppress(OSError):  # some file systems keep no modes
+                    file.chmod(0o666 & ~umask)  # safetensors writes for the owner alone
                 with file.open("rb+") as written:
                     os.fsync(written.fileno())
         if aside.is_dir():

@@ -41,7 +41,7 @@ def audit(splits: Mapping[str, Sequence[Example]]) -> dict[str, float]:
             f"audit/{kind}/in_test": in_test,
             f"audit/{kind}/same_label": same_label,
         }
-    return with_agreement(counts)
+    return with_agreement(counts) if splits["test"] and splits["test"][0].label else counts
 
 
 def with_agreement(counts: Mapping[str, float]) -> dict[str, float]:

@@ -34,7 +34,7 @@ def tokens_of(source, examples, notation="original", max_length=128, words=False
 
 
 def ids_of(tokens):
-    return [row.tolist() for row in np.split(tokens.ids, np.cumsum(tokens.lengths)[:-1])]
+    return [tokens.ids[tokens.places([row])].tolist() for row in range(len(tokens))]
 
 
 @pytest.fixture(scope="module")

@@ -27,6 +27,7 @@ from numeracy.text.styles import Style
 from numeracy.workflows.launch.cluster import Cluster
 
 CONTENT = "content of the "
+DATA_CONTENT, TOKENS_CONTENT = f"{CONTENT}data", f"{CONTENT}tokens (from the data, notation and tokenizer)"
 
 
 @dataclass
@@ -43,7 +44,21 @@ class Job:
 
     @property
     def scored_splits(self) -> list[str]:
-        return ["val", "test"] if self.config.split == "test" else ["val"]
+        testing = self.config.split == "test" and (self.folds or self.data.has_answers("test"))
+        return ["val", "test"] if testing else ["val"]
+
+    @property
+    def predicted_split(self) -> str:
+        """The one that `predictions.jsonl` has."""
+        return "test" if self.config.split == "test" and self.data.examples["test"] else "val"
+
+    @property
+    def inputs(self) -> list[str]:
+        """Every path that the job may read."""
+        config = self.config
+        corpora = [other.data.path for other in other_corpora(config).values()]
+        named = [self.source.name, config.data.path, config.mnp.vocabulary, *config.knn.datastore, *corpora]
+        return [path for path in named if path]
 
     @property
     def scored_run(self) -> RunFolder | None:
@@ -96,8 +111,6 @@ class Job:
             if affects_results(key) and not key.startswith(unused) and value_of(config, key) != default_of(key)
         }
         contents = {
-            "data": fingerprint(self.data_hashes),
-            "tokens (from the data, notation and tokenizer)": self.tokens_hash,
             "model's weights": self.source.fingerprint,
         }
         contents |= {f"corpus {name}": corpus.fingerprint("train") for name, corpus in self.corpora.items()}
@@ -106,6 +119,7 @@ class Job:
         if config.knn.datastore:
             contents["datastore"] = Datastore(config.knn.datastore, verify=False).fingerprint
         command = {"command": "train" if self.trains else "evaluate"}
+        identity |= {DATA_CONTENT: fingerprint(self.data_hashes), TOKENS_CONTENT: self.tokens_hash}
         return command | identity | {CONTENT + name: value for name, value in contents.items()}
 
     @property
@@ -188,7 +202,7 @@ def make_data(config: Config, source: ModelSource | None, cluster: Cluster | Non
     if unknown := sorted(set(data.options) - own):
         raise UserError(f"data={data.name} has no data.options.{unknown[0]}.{did_you_mean(unknown[0], own)}")
     sizes = {name: value for name, value in vars(config.cnd).items() if config.task == "cnd" and name in own}
-    notation, style = get_notation(config.notation), Style(**vars(config.numerals))
+    notation, style = get_notation(config.notation, data.rule), Style(**vars(config.numerals), rule=data.rule)
     if not style.is_plain and not (issubclass(module, Corpus) and config.task in module.tasks_with_passages):
         raise UserError(f"The numerals.* settings are for plain text, such as data=text. data={data.name} has none.")
     datamodule = module(
@@ -228,10 +242,21 @@ def windows_of(config: Config) -> list[str]:
 
 def other_corpora(config: Config) -> dict[str, Config]:
     """A config for each entry of `knn.compare_corpora`. One without a path is looked for under `data.path`."""
-    configs = {}
-    for entry in config.knn.compare_corpora if config.task == "mnp" else ():
+    configs, entries = {}, list(dict.fromkeys(config.knn.compare_corpora if config.task == "mnp" else ()))
+    for entry, shown in zip(entries, _corpus_names(entries), strict=True):
         name, _, path = entry.partition("=")
-        shared = {key: getattr(config.data, key) for key in ("seed", "max_length", "max_tokens", "limit")}
+        shared = {key: getattr(config.data, key) for key in ("seed", "max_length", "max_tokens", "limit", "rule")}
         data = replace(load({"task": "mnp", "data": name}).config.data, path=path or config.data.path, **shared)
-        configs[name] = config if entry == config.data.name else replace(config, data=data)
+        configs[shown] = config if entry == config.data.name else replace(config, data=data)
     return configs
+
+
+def _corpus_names(entries: list[str]) -> list[str]:
+    """The data's name. Where two share that, the file's follows it, or else the entry's number."""
+    names = [entry.partition("=")[0] for entry in entries]
+    files = [re.sub(r"[^\w.-]+", "_", Path(entry.partition("=")[2]).stem) for entry in entries]
+    suffixes = files if len(set(files)) == len(files) else range(1, len(files) + 1)
+    return [
+        f"{name}-{end}".rstrip("-") if names.count(name) > 1 else name
+        for name, end in zip(names, suffixes, strict=True)
+    ]

@@ -62,7 +62,7 @@ def vectors_of(stage: Stage, names: Sequence[str], loaded: Loaded | None = None)
     """What the last layer reads, for each example of these splits. The cache serves all folds and runs."""
     job = stage.job
     examples = sorted({_input(example) for name in SPLITS for example in job.data.examples[name]})
-    split = job.data.encode(f"inputs-{fingerprint(examples)}", [e._replace(label=job.data.labels[0]) for e in examples])
+    split = job.data.encode(f"inputs-{fingerprint(examples)}", examples)
     key = fingerprint(job.source.fingerprint, job.config.model.fast, stage.trainers.precision, split.tokens.fingerprint)
     folder = cache_dir() / "vectors" / key
     path = folder / "vectors.npy"

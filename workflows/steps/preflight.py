@@ -1,20 +1,22 @@
 """Refusing jobs whose scores would be wrong or meaningless."""
 
-from pathlib import Path
-
 import numpy as np
 
-from numeracy.configs.loader import Request
+from numeracy.configs.keys import KEYS, value_of
+from numeracy.configs.loader import Request, load
+from numeracy.configs.setting import DATA
 from numeracy.encoder.weights import has_lm_head
 from numeracy.errors import UserError
 from numeracy.runs import RunFolder
 from numeracy.search import has_faiss
-from numeracy.system.terminal import note, warn
+from numeracy.system.terminal import muted, note, warn
+from numeracy.tasks import NUMERALS
 from numeracy.text.examples import text_hashes
-from numeracy.workflows.job.prepare import CONTENT, Job
+from numeracy.workflows.job.prepare import CONTENT, DATA_CONTENT, TOKENS_CONTENT, Job, prepare
 from numeracy.workflows.steps.encode import open_datastores, recipe_of
 
 FEWEST_FOR_FUSION = 20
+SEEN = {"test": "audit/seen_by_model", "val": "audit/val_seen_by_model"}
 
 
 def check(job: Job, request: Request) -> None:
@@ -33,19 +35,17 @@ def check(job: Job, request: Request) -> None:
         raise UserError(f"{config.model.label} is not an encoder. Choose one, such as model=bert.")
     elif not job.trains:
         _check_head(job)
-    if job.scored_run and not any(
-        key.startswith(("data", "notation", "numerals.", "cnd.", "preset", "experiment")) for key in request.given
-    ):
-        _check_unchanged(job)
+    if job.scored_run:
+        _check_unchanged(job, request)
     earlier = config.run or config.init_from
     if earlier and RunFolder(earlier).fold(0).path.exists() and not (config.run and job.folds):
         note(f"{earlier} was cross-validated. This uses the model of its first fold.")
     for part in job.folds or [job]:
         _check_unseen(part, whole_dataset=bool(job.folds) and part.source is job.source)
     (job.folds or [job])[0].data.warn_of_unseen_labels()
-    start = earlier or job.source.name
-    if config.overwrite and Path(start).resolve().is_relative_to(job.folder.path.resolve()):
-        raise UserError(f"overwrite=true would discard {start}, which this run starts from. Choose another run_dir.")
+    if config.split == "test" and "test" not in job.scored_splits:
+        cause = "The test data has no labels, or only -1" if job.data.examples["test"] else "There is no test data"
+        warn(f"{cause}, so there is no test score. Predictions are written for the {job.predicted_split} data.")
 
 
 def _check_shares(job: Job) -> None:
@@ -73,37 +73,51 @@ def _check_head(job: Job) -> None:
         )
 
 
-def _check_unchanged(job: Job) -> None:
+def _check_unchanged(job: Job, request: Request) -> None:
     """Changed data is split differently, which would put training rows in the test set."""
+    stored = load({"run": str(job.config.run)}, "evaluate")
+    then, now = stored.config, job.config
+    if {"data", "data.path"} & set(request.given) or (then.data.module, then.data.path) != (
+        now.data.module,
+        now.data.path,
+    ):
+        return
+    if any(value_of(then, key) != value_of(now, key) for key in KEYS if KEYS[key].metadata["affects"] == DATA):
+        with muted():  # what is checked is the run's own input, read as the run read it
+            stored.config.notation = now.notation
+            job = prepare(stored, False, job.cluster)
     assert job.scored_run is not None
     before = job.scored_run.record()["identity"]
-    for key, value in job.identity.items():
-        if key.startswith((f"{CONTENT}data", f"{CONTENT}tokens")) and "datastore" not in key and before[key] != value:
+    checked = {DATA_CONTENT: "data.path"} | ({} if "notation" in request.given else {TOKENS_CONTENT: "notation"})
+    for key, setting in checked.items():
+        if before[key] != job.identity[key] and (key == DATA_CONTENT or then.notation == now.notation):
             raise UserError(
-                f"The {key.removeprefix(CONTENT)} changed since {job.config.run} was made. Restore what it used, "
-                "or name data.path or notation yourself to score it on the changed input."
+                f"The {key.removeprefix(CONTENT)} changed since {now.run} was made. Restore what it used, "
+                f"or name {setting} yourself to score it on the changed input."
             )
 
 
-def seen_in_training(job: Job, whole_dataset: bool = False) -> int:
-    """How many test examples an earlier run trained the starting model on.
+def seen_in_training(job: Job, split: str, whole_dataset: bool = False) -> int:
+    """How many of a split's examples an earlier run trained the starting model on.
 
     Repeats within this dataset's own splits are the audit's to report, and are not counted.
     """
     seen = job.source.seen
     if not len(seen):
         return 0
-    test = text_hashes(job.data.examples["test"])
+    held = text_hashes(job.data.examples[split])
     own = np.empty(0, np.uint64) if whole_dataset else text_hashes(job.data.examples["train"])
-    return int((np.isin(test, seen) & ~np.isin(test, own)).sum())
+    return int((np.isin(held, seen) & ~np.isin(held, own)).sum())
 
 
 def _check_unseen(job: Job, whole_dataset: bool) -> None:
-    if count := seen_in_training(job, whole_dataset):
-        message = (
-            f"The model has seen {count:,} of {len(job.data.examples['test']):,} test examples of "
-            f"{job.config.data.name} in training ({', '.join(job.trained_on)})"
-        )
-        if job.config.task not in ("cnd", "mnp"):
-            raise UserError(f"{message}, so its score would be inflated. Start from another model.")
-        warn(f"{message}, which inflates its score.")
+    for split, word in (("test", "test"), ("val", "validation")):
+        if count := seen_in_training(job, split, whole_dataset):
+            message = (
+                f"The model has seen {count:,} of {len(job.data.examples[split]):,} {word} examples of "
+                f"{job.config.data.name} in training ({', '.join(job.trained_on)})"
+            )
+            if split == "test" and job.task.kind != NUMERALS and not job.task.generated:
+                raise UserError(f"{message}, so its score would be inflated. Start from another model.")
+            left_out = " They are left out of calibration." if split == "val" and job.task.kind == NUMERALS else ""
+            warn(f"{message}, which inflates its {word} score.{left_out}")
