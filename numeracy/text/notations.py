@@ -27,7 +27,8 @@ class Notation:
         return {}
 
     def __call__(self, text: str) -> str:
-        return pattern_of(self.rule).sub(lambda match: self._checked(Numeral(*match.span(), match[0])), text)
+        pattern = pattern_of(self.rule)
+        return pattern.sub(lambda match: self._checked(Numeral(match.start(), match.end(), match[0])), text)
 
     def _checked(self, numeral: Numeral) -> str:
         written = self.rewrite(numeral)

@@ -71,6 +71,11 @@ def canonical(written: str) -> str:
     return f"-{size}" if written.startswith("-") and size != "0" else size
 
 
+def in_digits(value: Decimal) -> str:
+    """How a value that was not written in digits is: a year has no comma, and larger numbers have."""
+    return format(Decimal(canonical(f"{value:f}")), ",f" if value >= 10_000 else "f")
+
+
 def magnitude(written: str) -> int:
     """The QP class: 0 below 1, otherwise the number of integer digits, at most 7."""
     return min(len(written.replace(",", "").partition(".")[0].lstrip("-0")), 7)
