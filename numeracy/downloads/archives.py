@@ -1,4 +1,4 @@
-"""Unpacking that writes only plain files, only under its folder, and only so much."""
+"""Unpacking that writes only plain files, only under its folder, and only so much. pooch's has no such limits."""
 
 import gzip
 import lzma
@@ -11,77 +11,56 @@ from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
 from typing import IO
 
-from numeracy.readers import limits
+from numeracy.errors import UserError
+from numeracy.readers.opening import check_expansion
 
 MAX_MEMBERS = 100_000
-_BLOCK = 1 << 20
-_DAMAGE = (zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile, zlib.error, lzma.LZMAError, EOFError)
-
-Members = Iterator[tuple[str, int, IO[bytes] | None]]  # name, size, content (none for a folder)
-
-
-class Refused(Exception):
-    """Something is wrong with an archive or a listing. The message goes on from its name."""
+# RuntimeError is zipfile's for a password or an unknown compression.
+_DAMAGE = (zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError)
 
 
 def is_archive(name: str) -> bool:
     return name.lower().endswith((".zip", ".tar.gz", ".tgz", ".tar"))
 
 
-def path_inside(folder: Path, name: str) -> Path | None:
-    """Where a name that a stranger chose goes. Nowhere if hidden, as the cache's own files are."""
+def path_inside(folder: Path, name: str, origin: str | Path) -> Path:
+    """Where a name that a stranger chose goes."""
     path = PureWindowsPath(name)  # which takes both kinds of slash, and knows drives
     if path.anchor or ".." in path.parts or "\0" in name:
-        raise Refused(f"names the path {name!r}, which leads outside its folder")
-    if not path.parts or any(part.startswith(".") or part == "__MACOSX" for part in path.parts):
-        return None
+        raise UserError(f"{origin} names the path {name!r}, which leads outside its folder.")
     return folder.joinpath(*path.parts)
 
 
 def unpack(archive: Path, folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    room = min(limits.unpacked_limit(archive), shutil.disk_usage(folder).free)
-    members = _zip_members(archive) if archive.suffix.lower() == ".zip" else _tar_members(archive)
     total, written = 0, set()
     try:
-        for count, (name, size, content) in enumerate(members, 1):
+        for count, (name, size, content) in enumerate(_members(archive), 1):
             total += size  # neither library reads past a member's stated size
-            if total > room:
-                raise Refused(f"unpacks to over {room / 1e6:,.0f} MB, which is all that is allowed or free")
+            check_expansion(archive, total)
             if count > MAX_MEMBERS:
-                raise Refused(f"holds over {MAX_MEMBERS:,} files, which is the limit")
-            if (path := path_inside(folder, name)) and content:
-                if path in written:
-                    raise FileExistsError
-                written.add(path)
-                path.parent.mkdir(parents=True, exist_ok=True)
-                with path.open("wb") as file:
-                    shutil.copyfileobj(content, file, _BLOCK)
-    except (FileExistsError, NotADirectoryError, IsADirectoryError) as error:
-        raise Refused(f"holds a second file named {name!r}") from error
-    except (*_DAMAGE, RuntimeError) as error:  # zipfile's error for a password or an unknown compression
-        raise Refused(f"is truncated, damaged or not an archive ({error})") from error
+                raise UserError(f"{archive} holds over {MAX_MEMBERS:,} files, which is the limit.")
+            if name.endswith("/"):
+                continue
+            if content is None or (path := path_inside(folder, name, archive)) in written:
+                raise UserError(f"{archive} holds a link, a device or a second file named {name!r}.")
+            written.add(path)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with content, path.open("wb") as file:
+                shutil.copyfileobj(content, file)
+    except (*_DAMAGE, FileExistsError, NotADirectoryError, IsADirectoryError) as error:
+        raise UserError(f"{archive} is truncated, damaged or not an archive ({error}).") from error
 
 
-def _zip_members(archive: Path) -> Members:
-    with zipfile.ZipFile(archive) as opened:
-        for member in opened.infolist():
-            if stat.S_ISLNK(member.external_attr >> 16):
-                raise _not_a_file(member.filename)
-            with opened.open(member) as content:
-                yield member.filename, member.file_size, None if member.is_dir() else content
-
-
-def _tar_members(archive: Path) -> Members:
-    with tarfile.open(archive) as opened:
-        for member in opened:
-            if not (member.isfile() or member.isdir()):
-                raise _not_a_file(member.name)
-            yield member.name, member.size, opened.extractfile(member)
-        # tarfile stops quietly at a cut between members; reading on makes gzip check its length and CRC.
-        if opened.fileobj:
-            opened.fileobj.read(_BLOCK)
-
-
-def _not_a_file(name: str) -> Refused:
-    return Refused(f"holds a link or a device, {name!r}")
+def _members(archive: Path) -> Iterator[tuple[str, int, IO[bytes] | None]]:
+    """Name, size and content. A folder's name ends in a slash, and a link or device has no content."""
+    if archive.suffix.lower() == ".zip":
+        with zipfile.ZipFile(archive) as zipped:
+            for entry in zipped.infolist():
+                is_link = stat.S_ISLNK(entry.external_attr >> 16)
+                yield entry.filename, entry.file_size, None if is_link else zipped.open(entry)
+        return
+    with tarfile.open(archive) as tar:
+        for member in tar:
+            name = f"{member.name}/" if member.isdir() else member.name
+            yield name, member.size, tar.extractfile(member) if member.isfile() else None
+        tar.fileobj.read(1 << 20)  # tarfile stops quietly at a cut between members; reading on makes gzip check

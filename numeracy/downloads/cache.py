@@ -1,27 +1,26 @@
 """A dataset's folder in the cache.
 
-Files are received into `.incoming/`, unpacked into `.incoming/staged`, and that is renamed `.ready` once
-all are whole. They then move into the folder. While `.ready` exists the dataset does not count as present,
-and the next call finishes the move.
+Its files are gathered in `.incoming`, which is renamed `.ready` once all are whole. They then move into the folder.
+While `.ready` exists the dataset does not count as present, and the next call finishes the move.
 """
 
-import os
+import hashlib
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
-from numeracy.downloads.archives import Refused, is_archive, path_inside, unpack
-from numeracy.downloads.record import Record, sha256_of
-from numeracy.downloads.sources import Source, remote_files
-from numeracy.downloads.transfer import Unavailable, download
+from numeracy.downloads.archives import is_archive, path_inside, unpack
+from numeracy.downloads.sources import Source
 from numeracy.errors import UserError
 from numeracy.readers.finding import find_files, name_matches
-from numeracy.system.storage import cache_dir, fingerprint, remove
+from numeracy.readers.opening import HEAD, refuse_impostor
+from numeracy.system.hub import explain_failure, is_offline
+from numeracy.system.locks import locked
+from numeracy.system.storage import cache_dir, read_versioned, remove, write_json
 from numeracy.system.terminal import note
 
-INCOMING, READY = ".incoming", ".ready"
+READY, RECORD, FORMAT = ".ready", ".download.json", 1
 
 
 def folder_of(source: Source) -> Path:
@@ -36,116 +35,82 @@ def is_present(source: Source, needed: str) -> bool:
 
 def fetch(source: Source, needed: str) -> Path:
     """The dataset's folder, holding a file whose name matches `needed`. Downloads only if none does."""
-    folder = folder_of(source)
+    folder, store = folder_of(source), cache_dir() / "downloads"
     try:
         if not is_present(source, needed):
-            with _locked(folder):
-                _obtain(source, needed, folder)
-        _verify(folder, needed)
-    except Unavailable as error:
-        raise UserError(f"Cannot get {source.name}: {error}.\n{_by_hand(source, needed)}") from error
-    except OSError as error:
+            note(f"Getting {source.name} ({source.licence}) into {folder}, after any download under way.")
+            with locked(store, wait=True):
+                _obtain(source, needed, store)
+    except Exception as error:  # pooch, the Hub's client and their HTTP libraries each have their own kinds
+        how = source.manual or f"It can be downloaded by hand from {', '.join(source.addresses) or 'its publisher'}"
         raise UserError(
-            f"Cannot keep {source.name} in {folder}: {error.strerror or error}. "
-            "Make room there, set NUMERACY_CACHE to another folder, or set data.path to your own copy."
+            f"Cannot get {source.name}. {explain_failure(error) or error}\n{how.rstrip('.')}.\n"
+            f"Put the files (names matching {needed}), or their archive, in {folder}, which NUMERACY_CACHE moves, "
+            "or set data.path to where they are."
         ) from error
+    for path, digest in _recorded(folder).items():
+        if name_matches(path.name, needed) and not (path.exists() and _sha256(path) == digest):
+            raise UserError(
+                f"{path} has been {'changed' if path.exists() else 'removed'} since it was downloaded. "
+                f"Delete {folder} to download it again. To use changed data, move it away and set data.path."
+            )
     return folder
 
 
-def _by_hand(source: Source, needed: str) -> str:
-    how = source.manual or f"Download it from {', '.join(source.addresses) or 'its publisher'}"
-    return (
-        f"{how.rstrip('.')}.\nPut the files (names matching {needed}), or their archive, in "
-        f"{folder_of(source)}, or set data.path to where they are."
-    )
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
+def _obtain(source: Source, needed: str, store: Path) -> None:
+    folder = folder_of(source)
     folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder.with_name(f".{folder.name}.lock"))
-    try:
-        lock.acquire(timeout=1)
-    except Timeout:
-        note(f"Waiting for another process that is downloading {folder.name}.")
-        lock.acquire()
-    try:
-        yield
-    finally:
-        lock.release()
-
-
-def _obtain(source: Source, needed: str, folder: Path) -> None:
     _publish(folder)
-    if not is_present(source, needed):
-        _unpack_own_archives(folder)
+    for path in sorted(folder.glob("[!.]*")):  # an archive that the user put here serves as well as a download
+        if is_archive(path.name) and not is_present(source, needed):
+            with _staging(folder) as staged:
+                unpack(path, staged)
     if is_present(source, needed):
         return
-    if source.manual:
-        raise Unavailable("its text is not distributed")
-    record = Record.load(folder)
-    origin = " ".join([*source.urls, source.hub_dataset, *source.hub_patterns]).strip()
-    if origin not in record.origins or _recorded(record, needed):
-        _download(source, folder, origin)
+    if source.manual or is_offline():
+        raise UserError("Its text is not distributed." if source.manual else "HF_HUB_OFFLINE is set.")
+    with _staging(folder) as staged:
+        downloads = list(source.download(store))
+        for name, path, digest in downloads:
+            _take(path, digest, path_inside(staged, name, "Its listing"))
+    for name, path, _ in downloads:
+        if not is_archive(name):  # archives stay, since several datasets come from one
+            path.resolve().unlink(missing_ok=True)
     if not is_present(source, needed):
-        names = sorted(Record.load(folder).files)
-        raise Unavailable(f"the download lacks the wanted files; it has {', '.join(names[:20]) or 'none'}")
+        names = ", ".join(path.name for path in list(_recorded(folder))[:20])
+        raise UserError(f"The download lacks the wanted files; it has {names or 'none'}.")
 
 
-def _download(source: Source, folder: Path, origin: str) -> None:
-    remotes = remote_files(source)
-    with _staging(folder, [origin]) as staged:
-        received = {}
-        for remote in remotes:
-            try:
-                path = path_inside(staged, remote.path)
-            except Refused as error:
-                raise Unavailable(f"its listing {error}") from error
-            if path:
-                # Named by address, so that bytes from one address are never continued from another.
-                received[path] = whole = folder / INCOMING / fingerprint(remote.url) / path.name
-                if not whole.exists():
-                    note(f"Downloading {remote.path} ({source.licence}) to {folder}")
-                    download(remote, whole)
-        for path, whole in received.items():
-            try:
-                if is_archive(path.name):
-                    unpack(whole, path.parent)
-            except Refused as error:
-                whole.unlink()
-                raise Unavailable(f"{path.name} {error}") from error
-        for path, whole in received.items():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            whole.replace(path)
-    remove(folder / INCOMING)
-
-
-def _unpack_own_archives(folder: Path) -> None:
-    """An archive that the user put in the folder serves as well as a download."""
-    known = Record.load(folder).files
-    for path in sorted(folder.iterdir()):
-        if is_archive(path.name) and path.name not in known and not path.name.startswith("."):
-            try:
-                with _staging(folder, []) as staged:
-                    unpack(path, staged)
-            except Refused as error:
-                raise UserError(f"{path} {error}. Replace or remove it.") from error
+def _take(download: Path, digest: str | None, target: Path) -> None:
+    try:
+        with download.open("rb") as file:
+            refuse_impostor(target.name, file.read(HEAD))
+        if digest and _sha256(download) != digest:
+            raise UserError(f"{target.name} is not the file that was listed: its SHA-256 differs.")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if is_archive(target.name):
+            unpack(download, target.parent)
+        else:
+            shutil.copyfile(download, target)
+    except UserError:
+        download.resolve().unlink()  # or every later try would find it in the store
+        raise
 
 
 @contextmanager
-def _staging(folder: Path, origins: list[str]) -> Iterator[Path]:
+def _staging(folder: Path) -> Iterator[Path]:
     """Yield an empty folder, whose files are hashed and published only if the block ends well."""
-    staged = folder / INCOMING / "staged"
+    staged = folder / ".incoming"
     remove(staged)
-    staged.mkdir(parents=True)
+    staged.mkdir()
     try:
         yield staged
-        record = Record(staged, origins)
-        for path in sorted(filter(Path.is_file, staged.rglob("*"))):
-            with path.open("rb+") as file:
-                os.fsync(file.fileno())
-            record.files[path.relative_to(staged).as_posix()] = {"sha256": sha256_of(path)}
-        record.save()
+        hashes = _recorded(folder)
+        for path in find_files(staged, ".*"):
+            if (target := folder / path.relative_to(staged)) in hashes or not target.exists():  # a user's file stays
+                hashes[target] = _sha256(path)
+        files = {path.relative_to(folder).as_posix(): {"sha256": digest} for path, digest in hashes.items()}
+        write_json(staged / RECORD, {"format": FORMAT, "origins": [], "files": files})
         staged.rename(folder / READY)
     finally:
         remove(staged)
@@ -155,45 +120,22 @@ def _staging(folder: Path, origins: list[str]) -> Iterator[Path]:
 def _publish(folder: Path) -> None:
     """Every step can be repeated, so a kill at any point is harmless."""
     ready = folder / READY
-    if not ready.exists():
-        return
-    record, new = Record.load(folder), Record.load(ready)
-    for name, entry in new.files.items():
-        target = folder / name
-        if (ready / name).exists():
-            if os.path.lexists(target) and name not in record.files:
-                continue  # the user's own file stays
-            target.parent.mkdir(parents=True, exist_ok=True)
-            (ready / name).replace(target)
-            record.files[name] = entry
-            record.mark_checked(name)
-        else:  # moved before a kill, and hashed again when it is first used
-            record.files[name] = entry
-    record.origins = sorted({*record.origins, *new.origins})
-    record.save()
-    spent = folder / INCOMING / "spent"
-    remove(spent)
-    spent.parent.mkdir(exist_ok=True)
-    ready.rename(spent)
-    remove(spent)
+    for path in filter(Path.exists, [*_recorded(ready), ready / RECORD]):
+        target = folder / path.relative_to(ready)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        path.replace(target)
+    remove(ready)
 
 
-def _verify(folder: Path, needed: str) -> None:
-    record = Record.load(folder)
-    for name in _recorded(record, needed):
-        path = folder / name
-        if path.exists() and record.is_untouched(name):
-            continue
-        if not path.exists() or sha256_of(path) != record.files[name]["sha256"]:
-            raise UserError(
-                f"{path} has been {'changed' if path.exists() else 'removed'} since it was downloaded. "
-                f"Delete {folder} to download it again. To use changed data, move it away and set data.path."
-            )
-        with suppress(OSError), _locked(folder):  # a shared cache may be read-only
-            latest = Record.load(folder)
-            latest.mark_checked(name)
-            latest.save()
+def _recorded(folder: Path) -> dict[Path, str]:
+    """The SHA-256 of each file that was downloaded or unpacked."""
+    try:
+        files = read_versioned(folder / RECORD, FORMAT)["files"] if (folder / RECORD).exists() else {}
+        return {folder / name: entry["sha256"] for name, entry in files.items()}
+    except (KeyError, TypeError, AttributeError) as error:
+        raise UserError(f"{folder / RECORD} is damaged. Delete {folder} to download the data again.") from error
 
 
-def _recorded(record: Record, needed: str) -> list[str]:
-    return [name for name in record.files if name_matches(Path(name).name, needed)]
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

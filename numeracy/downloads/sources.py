@@ -1,12 +1,24 @@
-"""Where a dataset is published, and which files that comes to."""
+"""Where a dataset is published, and getting its files: huggingface_hub does that for the Hub, pooch for addresses."""
 
 import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import partial
+from pathlib import Path
+from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
 from numeracy.downloads.archives import is_archive
-from numeracy.downloads.transfer import TIMEOUT, Remote, Unavailable
+from numeracy.errors import UserError
+from numeracy.system.storage import fingerprint
+
+MAX_SIZE = 20 * 10**9
+RETRIES = 3
+TIMEOUT = 30  # seconds of silence
+Download = tuple[str, Path, str | None]  # its name in the dataset, the file, and its published SHA-256
 
 
 @dataclass(frozen=True)
@@ -23,47 +35,47 @@ class Source:
         """Where a person can get the files."""
         return [*self.urls, *([f"{_hub()}/datasets/{self.hub_dataset}"] if self.hub_dataset else [])]
 
+    def download(self, store: Path) -> Iterator[Download]:
+        """What `store` has already, for this dataset or another, is not fetched again."""
+        import pooch
 
-def remote_files(source: Source) -> list[Remote]:
-    if os.environ.get("HF_HUB_OFFLINE", "").upper() in ("1", "ON", "YES", "TRUE"):
-        raise Unavailable("HF_HUB_OFFLINE is set")
-    files = [_plain_file(source, url) for url in source.urls]
-    return files + _hub_files(source) if source.hub_dataset else files
+        pooch.get_logger().setLevel("WARNING")
+        hooks = {"response": lambda response, **_: _check_size(response.url, response.headers.get("Content-Length"))}
+        for url in self.urls:
+            name = unquote(urlsplit(url).path.rpartition("/")[2])
+            if mirror := os.environ.get("NUMERACY_MIRROR"):
+                url = f"{mirror.rstrip('/')}/{quote(self.name)}/{quote(name)}"
+            files = pooch.Pooch(store / fingerprint(url), "", {name: None}, {name: url}, retry_if_failed=RETRIES)
+            yield name, Path(files.fetch(name, downloader=pooch.HTTPDownloader(timeout=TIMEOUT, hooks=hooks))), None
+        if self.hub_dataset:
+            yield from self._from_hub(store)
+
+    def _from_hub(self, store: Path) -> Iterator[Download]:
+        from huggingface_hub import HfApi
+
+        hub, repo = HfApi(_hub()), self.hub_dataset
+        listing = _retried(partial(hub.dataset_info, repo, files_metadata=True, timeout=TIMEOUT))
+        get = partial(hub.hf_hub_download, repo, repo_type="dataset", revision=listing.sha, cache_dir=store)
+        for file in listing.siblings or []:
+            name, globs = file.rfilename, [glob.lower() for glob in self.hub_patterns]
+            if is_archive(name) or any(fnmatchcase(f"/{name.lower()}", f"*/{glob}") for glob in globs):
+                _check_size(name, file.size)
+                yield name, Path(_retried(partial(get, name))), file.lfs.sha256 if file.lfs else None
 
 
-def _plain_file(source: Source, url: str) -> Remote:
-    name = unquote(urlsplit(url).path.rpartition("/")[2])
-    if mirror := os.environ.get("NUMERACY_MIRROR"):
-        url = f"{mirror.rstrip('/')}/{quote(source.name)}/{quote(name)}"
-    return Remote(name, url)
+def _retried(request: Callable[[], Any]) -> Any:
+    """The Hub's client resumes a broken transfer, but gives up at once on a listing or a server's error."""
+    for pause in range(1, RETRIES + 1):
+        with suppress(Exception):
+            return request()
+        time.sleep(pause)
+    return request()
 
 
 def _hub() -> str:
     return (os.environ.get("HF_ENDPOINT") or "https://huggingface.co").rstrip("/")
 
 
-def _hub_files(source: Source) -> list[Remote]:
-    from huggingface_hub import HfApi, hf_hub_url  # slow to import
-    from huggingface_hub.utils import build_hf_headers
-
-    repo = source.hub_dataset
-    try:
-        listing = HfApi(endpoint=_hub()).dataset_info(repo, files_metadata=True, timeout=TIMEOUT)
-    except Exception as error:  # the hub's HTTP library, and so its errors, differ between releases
-        cause = str(error).partition("\n")[0] or type(error).__name__
-        raise Unavailable(f"{_hub()} did not list {repo} ({cause})") from error
-    return [
-        Remote(
-            file.rfilename,
-            hf_hub_url(repo, file.rfilename, repo_type="dataset", revision=listing.sha, endpoint=_hub()),
-            sha256=file.lfs.sha256 if file.lfs else "",
-            headers=build_hf_headers(),
-        )
-        for file in listing.siblings or []
-        if _is_wanted(file.rfilename, source.hub_patterns)
-    ]
-
-
-def _is_wanted(path: str, patterns: tuple[str, ...]) -> bool:
-    spellings = (path.lower(), path.lower().rpartition("/")[2])
-    return is_archive(path) or any(fnmatchcase(name, glob.lower()) for name in spellings for glob in patterns)
+def _check_size(name: str, size: str | int | None) -> None:
+    if int(size or 0) > MAX_SIZE:
+        raise UserError(f"{name} is larger than the limit of {MAX_SIZE / 1e9:.0f} GB.")

@@ -42,15 +42,15 @@ def best_names(header: Iterable[str], columns: Columns) -> dict[str, str]:
     return best
 
 
-def is_enough(roles: Mapping[str, str], columns: Columns) -> bool:
+def fills(header: Iterable[str], columns: Columns) -> bool:
+    roles = best_names(header, columns)
     return bool(roles) and all(role in roles for role, column in columns.items() if column.required)
 
 
 def choose_names(path: Path, header: Sequence[str], columns: Columns) -> dict[str, str]:
-    names = best_names(header, columns)
-    if not is_enough(names, columns):
+    if not fills(header, columns):
         raise missing_columns(path, header, columns)
-    return names
+    return best_names(header, columns)
 
 
 def positions(where: str, header: Sequence[str], names: Mapping[str, str]) -> dict[str, int]:

@@ -13,30 +13,20 @@ from typing import Any
 import openpyxl
 
 from numeracy.errors import UserError
-from numeracy.readers import limits
 from numeracy.readers.columns import Columns, Row
 from numeracy.readers.excel_formats import shown
-from numeracy.readers.opening import open_seekable
-from numeracy.readers.tables import (
-    HEADER_WITHIN,
-    Record,
-    Unreadable,
-    find_header,
-    no_header,
-    note_titles,
-    table_rows,
-)
+from numeracy.readers.opening import check_expansion, open_bytes
+from numeracy.readers.tables import HEADER_WITHIN, Record, Unreadable, find_headers, table_rows
 
 _ESCAPE = re.compile(r"_x(00[01][0-9A-F])_")  # how a workbook stores control characters
 _LINE_BREAK = re.compile(r"\r\n?")
 
 
 def read_excel(path: Path, columns: Columns) -> Iterator[Row]:
-    with open_seekable(path) as file:
+    with open_bytes(path) as file:
         try:
             with zipfile.ZipFile(file) as archive:
-                if sum(member.file_size for member in archive.infolist()) > limits.unpacked_limit(path):
-                    raise limits.too_compressed(path)
+                check_expansion(path, sum(member.file_size for member in archive.infolist()))
             yield from _rows(path, file, columns)
         except UserError:
             raise
@@ -50,20 +40,14 @@ def read_excel(path: Path, columns: Columns) -> Iterator[Row]:
 def _rows(path: Path, file: Any, columns: Columns) -> Iterator[Row]:
     with closing(_workbook(file, data_only=False)) as book:
         sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-        heads = {sheet: list(islice(_records(path, file, sheet), HEADER_WITHIN)) for sheet in sheets}
-        headers = {sheet: header for sheet in sheets if (header := find_header(heads[sheet], columns))}
-        if not headers:
-            raise no_header(path, max([[], *heads.values()], key=lambda head: len(head)), columns)
+        heads = {sheet: list(islice(_records(file, sheet), HEADER_WITHIN)) for sheet in sheets}
+        headers = find_headers(path, heads, columns)
         if len(headers) > 1:
-            raise UserError(
-                f"{path} has the wanted columns on several sheets "
-                f"({', '.join(repr(sheet.title) for sheet in headers)}). "
-                "Hide the others, or save each sheet in a file of its own."
-            )
+            titles = ", ".join(repr(sheet.title) for sheet in headers)
+            raise UserError(f"{path} has the wanted columns on several sheets ({titles}). Hide all but one.")
         [(sheet, header)] = headers.items()
-        note_titles(path, "row", heads[sheet], header)
-        body = islice(_records(path, file, sheet), header.number, None)
-        yield from table_rows(path, "row", header, body, columns)
+        body = islice(_records(file, sheet), header.number, None)
+        yield from table_rows(path, "row", heads[sheet], header, body, columns)
 
 
 def _workbook(file: Any, data_only: bool) -> Any:
@@ -77,7 +61,7 @@ def _cells(sheet: Any) -> Iterator[tuple[int, Any]]:
     return enumerate(sheet.iter_rows(), 1)
 
 
-def _records(path: Path, file: Any, sheet: Any) -> Iterator[Record]:
+def _records(file: Any, sheet: Any) -> Iterator[Record]:
     # openpyxl gives formulas or their results, never both, and a result never computed looks like no cell.
     @cache
     def results() -> Iterator[tuple[int, Any]]:
@@ -88,8 +72,6 @@ def _records(path: Path, file: Any, sheet: Any) -> Iterator[Record]:
         if any(cell.data_type == "f" for cell in cells):
             computed = next(row for at, row in results() if at == number)
         texts = [_text(result, cell.data_type == "f") for cell, result in zip(cells, computed, strict=True)]
-        if sum(map(len, texts)) > limits.MAX_ROW:
-            raise limits.too_long(path, f"row {number}")
         yield Record(number, texts)
 
 

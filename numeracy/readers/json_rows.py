@@ -1,104 +1,120 @@
-"""JSON and JSON Lines. Any row may lack any key, so a first pass learns which columns the file has."""
+"""JSON and JSON Lines. The content decides where the rows are, since JSON Lines often has the suffix .json."""
 
+import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from operator import itemgetter
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from numeracy.errors import UserError
-from numeracy.readers.columns import (
-    Columns,
-    Row,
-    best_names,
-    choose_names,
-    plain_name,
-    positions,
-    sole_role,
-)
-from numeracy.readers.decoding import TextFile
-from numeracy.readers.json_layouts import Items, Layout, find_layout
-from numeracy.readers.json_stream import JsonStream
+from numeracy.readers.columns import Columns, Row, best_names, choose_names, fills, plain_name, positions, sole_role
+from numeracy.system.terminal import note
 
+_CONTENT = re.compile(r"[^ \t\n\ufeff\x1a]")
+_LAST_COMMA = re.compile(r",(?=\s*+[\]}][\s\]}]*+\Z)")  # left when the last row is deleted by hand
 _LONE_SURROGATE = re.compile(r"[\ud800-\udfff]")  # tokenizers crash on these
-_key = itemgetter(0)
+Items = list[tuple[int, Any]]  # values, each with the number of its line or item
 
 
-def read_json_rows(file: TextFile, columns: Columns) -> Iterator[Row]:
-    with file.open() as text:
-        layout = find_layout(JsonStream(file.path, text), columns)
-    first = next(_items(file, layout), None)
-    if first is None:
-        return iter(())
-    read = _bare_texts if isinstance(first[1], str) else _objects
-    return read(file, layout, columns)
+class _Object(NamedTuple):
+    """Unlike a dict it keeps repeated keys in sight, and all rows can share one tuple of keys."""
+
+    keys: tuple[str, ...]
+    values: tuple[Any, ...]
 
 
-def _items(file: TextFile, layout: Layout) -> Items:
-    with file.open() as text:
-        stream = JsonStream(file.path, text)
-        stream.peek()
-        yield from layout(stream)
+def read_json_rows(path: Path, text: str, columns: Columns) -> Iterator[Row]:
+    lines = list(_decode(path, _LAST_COMMA.sub("", text), columns))
+    items = _items_inside(path, lines[0][1], columns) if len(lines) == 1 else None
+    return _rows(path, "line", lines, columns) if items is None else _rows(path, "item", items, columns)
 
 
-def _bare_texts(file: TextFile, layout: Layout, columns: Columns) -> Iterator[Row]:
-    role = sole_role(file.path, columns)
-    blank = dict.fromkeys(columns, "")
-    for place, item in _items(file, layout):
-        if isinstance(item, tuple):
-            raise UserError(f"{file.path}, {place}: an object follows bare texts. Make every row an object.")
-        yield Row(place, {**blank, role: _text(file, place, role, item)})
+def _decode(path: Path, text: str, columns: Columns) -> Iterator[tuple[int, Any]]:
+    """Numbers stay as written. Texts that no role wants are dropped at once, as they are most of a large file."""
+    wanted = {plain_name(name) for column in columns.values() for name in column.names}
+    shape = lru_cache(1024)(lambda keys: (keys, [plain_name(key) in wanted for key in keys]))
 
+    def build(pairs: list[tuple[str, Any]]) -> _Object:
+        keys, kept = shape(tuple([key for key, _ in pairs]))
+        values = [v if keep or type(v) is not str else None for (_, v), keep in zip(pairs, kept, strict=True)]
+        return _Object(keys, tuple(values))
 
-def _objects(file: TextFile, layout: Layout, columns: Columns) -> Iterator[Row]:
-    names = choose_names(file.path, _all_keys(file, layout, columns), columns)
-    blank = dict.fromkeys(columns, "")
-
-    @lru_cache(maxsize=1024)
-    def wanted(keys: tuple[str, ...]) -> list[tuple[str, int]]:
-        return list(positions(f"{file.path}, {place}", keys, names).items())
-
-    for place, item in _items(file, layout):
-        if type(item) is not tuple:
-            raise _not_an_object(file, place)
-        cells = blank.copy()
-        for role, index in wanted(tuple(map(_key, item))):
-            value = item[index][1]
-            if type(value) is str and value.isascii():
-                cells[role] = value
-            elif not (columns[role].lenient and isinstance(value, list | tuple)):
-                cells[role] = _text(file, place, role, value)
-        yield Row(place, cells)
-
-
-def _all_keys(file: TextFile, layout: Layout, columns: Columns) -> list[str]:
-    """Stops early once every role has its best name, as no later key can change the choice."""
-    best = {role: plain_name(column.names[0]) for role, column in columns.items() if column.names}
-    seen: dict[str, Any] = {}
-    found: set[str] = set()
-    for place, item in _items(file, layout):
-        if type(item) is not tuple:
-            raise _not_an_object(file, place)
-        before = len(seen)
-        seen.update(item)
-        if len(seen) > before:
-            found.update(best_names(map(_key, item), columns).values())
-            if found.issuperset(best.values()):
-                break
-    return list(seen)
-
-
-def _text(file: TextFile, place: str, role: str, value: Any) -> str:
-    if isinstance(value, str):
-        return _LONE_SURROGATE.sub("\ufffd", value)
-    if isinstance(value, list | tuple):
-        kind = "a list" if isinstance(value, list) else "an object"
+    constants = {"Infinity": "Infinity", "-Infinity": "-Infinity"}  # NaN is how pandas writes a missing value
+    decoder = json.JSONDecoder(object_pairs_hook=build, parse_float=str, parse_int=str, parse_constant=constants.get)
+    line, start, end = 1, 0, 0
+    try:
+        while found := _CONTENT.search(text, end):
+            line, start = line + text.count("\n", start, found.start()), found.start()
+            value, end = decoder.raw_decode(text, start)
+            yield line, value
+    except RecursionError:
+        raise UserError(f"{path}, from line {line}: the nesting is too deep. Flatten the data.") from None
+    except json.JSONDecodeError as error:
+        near = text[error.pos : error.pos + 30].partition("\n")[0]
+        cause = f"{error.msg.removesuffix(' at')} at {near!r}" if error.pos < len(text) else "the file ends too early"
         raise UserError(
-            f"{file.path}, {place}: the {role} is {kind}, not a text or a number. "
-            "Choose another column, or give each value a row of its own."
-        )
-    return "" if value is None else str(value).lower()
+            f"{path}, line {error.lineno}: not valid JSON ({cause}). Mend it, or copy the file again if it was cut."
+        ) from error
 
 
-def _not_an_object(file: TextFile, place: str) -> UserError:
-    return UserError(f'{file.path}, {place}: a row has to be an object, such as {{"text": "…"}}. Mend or remove it.')
+def _items_inside(path: Path, top: Any, columns: Columns) -> Items | None:
+    """The rows of `[…]`, `{"data": […]}` or `{id: {…}}`. None if the file's only value is itself a row."""
+    if not isinstance(top, _Object):
+        return list(enumerate(top, 1)) if isinstance(top, list) else None
+    members = list(zip(top.keys, top.values, strict=True))
+    arrays = [(key, value, _keys(value)) for key, value in members if isinstance(value, list)]
+    objects = [(key, value) for key, value in members if isinstance(value, _Object)]
+    is_row = fills([key for key, value in members if not isinstance(value, list | _Object)], columns)
+    if len(tables := [repr(key) for key, _, keys in arrays if best_names(keys, columns)]) > 1:
+        raise UserError(f"{path} holds several lists of rows ({', '.join(tables[:10])}). Save each in its own file.")
+    for _, array, keys in arrays:
+        if fills(keys, columns) or (len(arrays) == 1 and not is_row and (keys or len(members) == 1)):
+            return list(enumerate(array, 1))
+    if not is_row and best_names(_keys(top.values), columns):
+        return _without_repeats(path, members)
+    if not is_row and fills(top.keys, columns):
+        raise UserError(f"{path} holds its data by column. Save an object for each row (pandas: `orient='records'`).")
+    return list(enumerate(top.values, 1)) if objects and len(objects) == len(members) else None
+
+
+def _without_repeats(path: Path, members: list[tuple[str, Any]]) -> Items:
+    """An id that recurs with other text is kept, though JSON parsers would drop one."""
+    distinct: dict[tuple[str, ...], tuple[int, Any]] = {}
+    for number, (key, value) in enumerate(members, 1):
+        cells = value.values if isinstance(value, _Object) else ()
+        distinct.setdefault((key, *(cell for cell in cells if isinstance(cell, str))), (number, value))
+    if repeats := len(members) - len(distinct):
+        note(f"{path}: skipped {repeats} repeat(s) of an id and its text.")
+    return list(distinct.values())
+
+
+def _keys(values: Iterable[Any]) -> list[str]:
+    """Any row may lack any key, so the file's columns are the keys of all."""
+    shapes = dict.fromkeys(value.keys for value in values if isinstance(value, _Object))
+    return list(dict.fromkeys(key for keys in shapes for key in keys))
+
+
+def _rows(path: Path, unit: str, items: Items, columns: Columns) -> Iterator[Row]:
+    if items and isinstance(items[0][1], str):
+        keys = columns[sole_role(path, columns)].names[:1]
+        items = [(number, _Object(keys, (item,))) for number, item in items]
+    for number, item in items:
+        if not isinstance(item, _Object):
+            raise UserError(f'{path}, {unit} {number}: a row has to be an object, such as {{"text": "…"}}. Mend it.')
+    names = choose_names(path, _keys(item for _, item in items), columns) if items else {}
+    wanted = lru_cache(1024)(lambda keys: positions(f"{path}, {unit} {number}", keys, names).items())
+    for number, item in items:
+        cells = dict.fromkeys(columns, "")
+        for role, index in wanted(item.keys):
+            value = item.values[index]
+            if isinstance(value, str):
+                cells[role] = value if value.isascii() else _LONE_SURROGATE.sub("\ufffd", value)
+            elif isinstance(value, bool):
+                cells[role] = str(value).lower()
+            elif value is not None and not columns[role].lenient:
+                raise UserError(
+                    f"{path}, {unit} {number}: the {role} is a list or an object, not a text or a number. "
+                    "Choose another column, or give each value a row of its own."
+                )
+        yield Row(f"{unit} {number}", cells)

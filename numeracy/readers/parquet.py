@@ -9,23 +9,19 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from numeracy.errors import UserError
-from numeracy.readers import limits
 from numeracy.readers.columns import Columns, Row, choose_names, positions
-from numeracy.readers.opening import open_seekable
+from numeracy.readers.opening import open_bytes
 
 _BATCH = 1024
 _EMPTY_TIME = re.compile(r"(?:T00:00:00(?:\.0+)?$)|\.0+(?!\d)")
 
 
 def read_parquet(path: Path, columns: Columns) -> Iterator[Row]:
-    with open_seekable(path) as file:
+    with open_bytes(path) as file:
         try:
             yield from _rows(path, pq.ParquetFile(file, buffer_size=1 << 20), columns)
         except (pa.ArrowException, OSError, UnicodeError) as error:
-            raise UserError(
-                f"{path} cannot be read as Parquet: it is truncated, damaged or another format ({error}). "
-                "Copy or export it again."
-            ) from error
+            raise UserError(f"{path} is damaged, or another format than Parquet ({error}). Copy it again.") from error
 
 
 def _rows(path: Path, table: pq.ParquetFile, columns: Columns) -> Iterator[Row]:
@@ -43,8 +39,6 @@ def _rows(path: Path, table: pq.ParquetFile, columns: Columns) -> Iterator[Row]:
     for batch in table.iter_batches(_BATCH, columns=sorted({field.name for field in fields.values()})):
         for cells in zip(*(_texts(batch.column(field.name)) for field in fields.values()), strict=True):
             number += 1
-            if sum(map(len, cells)) > limits.MAX_ROW:
-                raise limits.too_long(path, f"row {number}")
             yield Row(f"row {number}", blank | dict(zip(fields, cells, strict=True)))
 
 

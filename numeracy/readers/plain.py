@@ -2,36 +2,22 @@
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
-from numeracy.readers.columns import Columns, Row, best_names, is_enough, sole_role
-from numeracy.readers.decoding import TextFile
+from numeracy.readers.columns import Columns, Row, fills, sole_role
 from numeracy.readers.delimited import SEPARATORS, read_delimited
 from numeracy.readers.json_rows import read_json_rows
 
 _JSON_OBJECT = re.compile(r'\s*(?:\[\s*)?\{\s*"[^"]*"\s*:')
 
 
-def read_plain(file: TextFile, columns: Columns) -> Iterator[Row]:
-    first = next((line for line in file.lines() if line.strip()), "")
-    if _JSON_OBJECT.match(first):
-        return read_json_rows(file, columns)
-    if _is_header(first.strip(), columns):  # Excel saves its tab-separated files as .txt
-        return read_delimited(file, columns)
-    return _lines(file, columns)
-
-
-def _is_header(line: str, columns: Columns) -> bool:
-    # Prose has a space after its commas, so it does not pass for a header.
-    return any(
-        is_enough(best_names(line.replace('"', "").split(separator), columns), columns)
-        for separator in SEPARATORS
-        if separator in line and separator + " " not in line
-    )
-
-
-def _lines(file: TextFile, columns: Columns) -> Iterator[Row]:
-    role = sole_role(file.path, columns)
-    blank = dict.fromkeys(columns, "")
-    for number, line in enumerate(file.lines(), 1):
-        if line.strip():
-            yield Row(f"line {number}", {**blank, role: line.removesuffix("\n")})
+def read_plain(path: Path, text: str, columns: Columns) -> Iterator[Row]:
+    if _JSON_OBJECT.match(text):
+        return read_json_rows(path, text, columns)
+    lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+    first = lines[0][1].strip().replace('"', "") if lines else ""
+    # Excel saves its tab-separated files as .txt. Prose has a space after its commas, so it is no header.
+    if any(fills(first.split(mark), columns) for mark in SEPARATORS if mark in first and f"{mark} " not in first):
+        return read_delimited(path, text, columns)
+    blank, role = dict.fromkeys(columns, ""), sole_role(path, columns)
+    return (Row(f"line {number}", blank | {role: line}) for number, line in lines)

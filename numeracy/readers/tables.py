@@ -1,19 +1,11 @@
 """From a grid of cells to rows: the header, titles above it, and blank, repeated and ragged rows."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from numeracy.errors import UserError
-from numeracy.readers.columns import (
-    Columns,
-    Row,
-    best_names,
-    is_enough,
-    missing_columns,
-    plain_name,
-    positions,
-)
+from numeracy.readers.columns import Columns, Row, best_names, fills, missing_columns, plain_name, positions
 from numeracy.system.terminal import note
 
 HEADER_WITHIN = 50  # rows
@@ -32,7 +24,19 @@ def filled(cells: Sequence[str]) -> int:
     return sum(1 for cell in cells if cell.strip())
 
 
-def find_header(head: Sequence[Record], columns: Columns) -> Record | None:
+def find_headers(path: Path, heads: Mapping[Any, list[Record]], columns: Columns) -> dict[Any, Record]:
+    """`heads` has the first records of each way to read the file: by sheet, or by separator."""
+    if headers := {key: header for key, head in heads.items() if (header := _header(head, columns))}:
+        return headers
+    grids = ([record.cells for record in head if filled(record.cells)] for head in heads.values())
+    rows = max(grids, key=lambda rows: (sum(len(cells) > 1 for cells in rows), len(rows)), default=[])
+    if not rows:
+        raise UserError(f"{path} is empty. Save or download it again.")
+    likeliest = max(rows[:10], key=lambda cells: (len(best_names(cells, columns)), filled(cells) > 1))
+    raise missing_columns(path, likeliest, columns)
+
+
+def _header(head: Sequence[Record], columns: Columns) -> Record | None:
     """The first row that names the most roles. A title or a cell of data may happen to be a column's name."""
     best, most = None, 0
     above: list[str] = []
@@ -42,28 +46,18 @@ def find_header(head: Sequence[Record], columns: Columns) -> Record | None:
         width = filled(record.cells)
         inside_a_table = len(names) == 1 and filled(above) >= max(width, 2)
         under_a_title = best is not None and best is last_filled and filled(best.cells) == 1 < width
-        if is_enough(names, columns) and not inside_a_table and (len(names) > most or under_a_title):
+        if fills(record.cells, columns) and not inside_a_table and (len(names) > most or under_a_title):
             best, most = record, len(names)
         above = record.cells
         last_filled = record if width else last_filled
     return best
 
 
-def no_header(path: Path, records: Iterable[Record], columns: Columns) -> UserError:
-    """The error for a table without the wanted columns, quoting the row that looks most like its header."""
-    rows = [record.cells for record in records if filled(record.cells)]
-    if not rows:
-        return UserError(f"{path} is empty. Save or download it again.")
-    likeliest = max(rows[:10], key=lambda cells: (len(best_names(cells, columns)), filled(cells) > 1))
-    return missing_columns(path, likeliest, columns)
-
-
-def note_titles(path: Path, unit: str, head: Iterable[Record], header: Record) -> None:
-    if titles := sum(1 for record in head if record.number < header.number and filled(record.cells)):
-        note(f"{path}: the header is {unit} {header.number}; skipped {titles} title {unit}(s) above it.")
-
-
-def table_rows(path: Path, unit: str, header: Record, body: Iterable[Record], columns: Columns) -> Iterator[Row]:
+def table_rows(
+    path: Path, unit: str, head: list[Record], header: Record, body: Iterable[Record], columns: Columns
+) -> Iterator[Row]:
+    if above := sum(1 for record in head if record.number < header.number and filled(record.cells)):
+        note(f"{path}: the header is {unit} {header.number}; skipped {above} title {unit}(s) above it.")
     names = best_names(header.cells, columns)
     wanted = positions(f"{path}, {unit} {header.number}", header.cells, names)
     width = named_width(header.cells)

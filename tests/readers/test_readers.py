@@ -4,14 +4,14 @@ import csv
 import gzip
 import io
 import json
-from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from numeracy.errors import UserError
-from numeracy.readers import Column, Row, json_stream, limits, read_rows
+from numeracy.readers import Column, Row, formats, opening, read_rows
+from tests.conftest import SHARED
 
 COLUMNS = {
     "text": Column(("text", "body", "title"), setting="data.columns.text"),
@@ -21,7 +21,6 @@ TEXT = {"text": COLUMNS["text"]}
 CLEAN = 'text,label\n"Café up 1,000",007\nNA,3.10\n'
 ROWS = [("Café up 1,000", "007"), ("NA", "3.10")]
 OBJECTS = '{"text": "Café up 1,000", "label": "007"}', '{"label": 3.10, "text": "NA", "parse": [[{}]]}'
-SHARED = Path(__file__).parents[2] / "shared" / "data"
 seeded = settings(
     derandomize=True,
     max_examples=60,
@@ -48,6 +47,10 @@ SAME_ROWS = {
     "bom.csv": CLEAN.encode("utf-8-sig"),
     "utf16.csv": CLEAN.encode("utf-16"),
     "utf16-unmarked.csv": CLEAN.encode("utf-16-be"),
+    "utf16-big-endian.csv": ("\ufeff" + CLEAN).encode("utf-16-be"),
+    "utf32-big-endian.csv": ("\ufeff" + CLEAN).encode("utf-32-be"),
+    "dos.csv": CLEAN + "\x1a",
+    "last-comma.json": "[{},\n{},\n]\n".format(*OBJECTS),
     "utf32.csv": CLEAN.encode("utf-32"),
     "windows.csv": CLEAN.encode("cp1252"),
     "zipped.CSV.GZ": gzip.compress(CLEAN.encode()),
@@ -97,6 +100,10 @@ REFUSED = {
     "mixed.tsv": ('text\tlabel\n5" disk\t1\n"a\nb"\t2\n', "line 3: .*quote"),
     "fenced.csv": (f"```csv\n{CLEAN}```", "code fence"),
     "broken-byte.csv": (CLEAN.encode() + b"a\xff,1\n", "line 4: .*not valid UTF-8"),
+    "no-western-letter.csv": (b"text\na\n\x81\n", "line 3: .*not valid UTF-8"),
+    "broken-utf16.csv": ("\ufefftext\n".encode("utf-16-be") + b"\xd8\x00\x00a", "line 2: .*not valid UTF-16"),
+    "only-a-mark.txt": ("\ufeff", "is empty"),
+    "nul.csv": (b"text\ncaf\xe9\0\n", "line 2: .*binary"),
     "cyrillic.csv": ("text\nпривет\n".encode("cp1251"), "line 2: .*not valid UTF-8"),
     "cut-utf16.csv": (CLEAN.encode("utf-16")[:-1], "not valid UTF-16"),
     "binary.csv": (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "binary"),
@@ -113,11 +120,11 @@ REFUSED = {
     "cut.json": ('[{"text": "a"},\n{"text": "b"}', "line 2: .*ends too early"),
     "cut-at-comma.json": ('[{"text": "a"},', "ends too early"),
     "broken.jsonl": ('{"text": "a"}\n\n{"text": b}\n{"text": "c"}', "line 3: not valid JSON"),
-    "two.json": ('[{"text": "a"}]\n[{"text": "b"}]', "line 2: .*more follows"),
+    "two.json": ('[{"text": "a"}]\n[{"text": "b"}]', "line 1: a row has to be an object"),
     "splits.json": ('{"train": [{"text": "a"}], "test": [{"text": "b"}]}', "several lists"),
     "pandas.json": ('{"text": {"0": "a"}, "label": {"0": "b"}}', "orient='records'"),
     "deep.json": ("[" * 100_000, "nesting"),
-    "deep.jsonl": ('{"text": "a", "x": ' + "[" * 100 + "]" * 100 + "}", "nesting"),
+    "deep.jsonl": ('{"text": "a"}\n' + '{"x": ' * 100_000, "line 2: the nesting"),
 }
 
 
@@ -199,11 +206,11 @@ LONG_ROWS = {"a.csv": 'text,b\n"{}",1', "a.txt": "{}", "a.json": '[{{"text": "{}
 def test_a_row_may_be_ten_megabytes_but_not_over_the_limit(read, name):
     assert len(read(name, LONG_ROWS[name].format("x" * 10 * 2**20))[0][0]) == 10 * 2**20
     with pytest.raises(UserError, match="over the limit"):
-        read(name, LONG_ROWS[name].format("x" * (limits.MAX_ROW + 1)))
+        read(name, LONG_ROWS[name].format("x" * (formats.MAX_ROW + 1)))
 
 
 def test_a_gzip_bomb_is_refused(read, monkeypatch):
-    monkeypatch.setattr(limits, "ALWAYS_UNPACKED", 1000)
+    monkeypatch.setattr(opening, "ALWAYS_UNPACKED", 1000)
     with pytest.raises(UserError, match="times its size"):
         read("a.txt.gz", gzip.compress(b"1\n" * 10**6))
 
@@ -221,9 +228,8 @@ def test_whatever_a_csv_writer_wrote_comes_back(read, rows, separator, quoting):
 
 
 @seeded
-@given(tables, st.integers(1, 40), st.booleans(), st.booleans())
-def test_json_comes_back_wherever_its_blocks_end(read, monkeypatch, rows, block, as_lines, escaped):
-    monkeypatch.setattr(json_stream, "_BLOCK", block)
+@given(tables, st.booleans(), st.booleans())
+def test_whatever_a_json_writer_wrote_comes_back(read, rows, as_lines, escaped):
     objects = [{"n": -1.5e-7, "text": text, "ok": False, "label": label} for text, label in rows]
     parts = objects if as_lines else [objects]
     assert read("a.json", "\n".join(json.dumps(part, ensure_ascii=escaped) for part in parts)) == rows

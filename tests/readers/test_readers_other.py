@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from numeracy.errors import UserError
-from numeracy.readers import Column, Row, find_files, is_data_file, limits, read_rows, read_xml, write_csv
+from numeracy.readers import Column, Row, find_files, is_data_file, opening, read_rows, read_xml, write_csv
 from numeracy.readers.excel_formats import shown
 
 TEXT = {"text": Column(("text",))}
@@ -90,7 +90,7 @@ def test_an_unclear_workbook_is_refused(tmp_path, sheets, cause):
 
 
 def test_a_workbook_bomb_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "ALWAYS_UNPACKED", 1000)
+    monkeypatch.setattr(opening, "ALWAYS_UNPACKED", 1000)
     path = workbook(tmp_path / "a.xlsx", [["text"], ["a"]])
     rewrite(path, b"<sheetData>", b"<sheetData>" + b" " * 3_000_000)
     with pytest.raises(UserError, match="times its size"):

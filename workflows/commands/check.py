@@ -16,12 +16,12 @@ first. It exits with 1 if it flags any. Without a file, it reads standard input.
 
 def main(arguments: list[str]) -> int:
     given = Arguments.parse(arguments, {"false_alarms": 0.01, "unit": "line"}, list(FORMATS))
-    from numeracy.readers.decoding import text_file
+    from numeracy.readers.decoding import read_text
 
     documents, false_alarms = {}, given.share("false_alarms")
     for name in given.rest or [STDIN]:
         with given.reading(name) as path:
-            documents[name] = "".join(text_file(path).lines())
+            documents[name] = read_text(path)
     predictor = given.predictor()
     checked = {
         name: predictor.check(text, false_alarms=false_alarms, unit=given.settings["unit"])

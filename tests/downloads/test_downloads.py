@@ -3,12 +3,12 @@
 import hashlib
 import io
 import json
-import os
 import random
 import subprocess
 import sys
 import tarfile
 import threading
+import time
 import zipfile
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -16,33 +16,41 @@ from pathlib import Path
 
 import pytest
 
-from numeracy.downloads import Source, cache, fetch, folder_of, is_present, transfer
+from numeracy.downloads import Source, archives, fetch, folder_of, is_present, sources
 from numeracy.errors import UserError
-from numeracy.readers import limits
+from numeracy.readers import opening
+from numeracy.system.hub import explain_failure
 
 DATA = random.Random(0).randbytes(300_000)
 NEEDED = r".*\.json"
+COMMIT = "abcd" * 10
 
 
 class Handler(BaseHTTPRequestHandler):
+    """Each GET first uses up one of its path's `faults`: "cut", "hang up", or a status and the Hub's error code."""
+
     def do_GET(self):
         server, path = self.server, self.path.partition("?")[0]
-        server.asked.append((path, self.headers["Range"]))
-        if path not in server.files:
-            return self.send_error(404)
-        body = server.files[path]
+        fault = None
+        if self.command == "GET":
+            server.asked.append(path)
+            fault = server.faults[path].pop() if server.faults.get(path) else None
+        fault = server.always or fault or (path not in server.files and (404, "RepoNotFound" * ("api" in path)))
+        if fault == "hang up":
+            return
+        status, code = fault if isinstance(fault, tuple) else (200, "")
+        body = server.files[path] if status == 200 else b""
+        self.send_response(status)
         tag = f'"{hashlib.sha256(body).hexdigest()}"'
-        start = 0
-        if self.headers["Range"] and server.ranges and (self.headers["If-Range"] == tag or server.careless):
-            start = int(self.headers["Range"].removeprefix("bytes=").rstrip("-"))
-        self.send_response(206 if start else 200)
-        if start:
-            self.send_header("Content-Range", f"bytes {start}-{len(body) - 1}/{len(body)}")
-        self.send_header("Content-Length", str(len(body) - start))
-        self.send_header("ETag", tag)
+        headers = {"Content-Length": len(body), "ETag": tag, "X-Repo-Commit": COMMIT, "X-Error-Code": code}
+        for name, value in headers.items():
+            self.send_header(name, str(value))
         self.end_headers()
-        self.wfile.write(body[start : server.cut])
-        server.hang()
+        if self.command == "GET":
+            self.wfile.write(body[: len(body) // 2] if fault == "cut" else body)
+            server.hang()
+
+    do_HEAD = do_GET
 
     def log_message(self, *_):
         pass
@@ -51,8 +59,9 @@ class Handler(BaseHTTPRequestHandler):
 @pytest.fixture(autouse=True)
 def server(tmp_path, monkeypatch):
     server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-    server.files, server.asked, server.cut, server.hang = {}, [], None, lambda: None
-    server.ranges, server.careless = True, False
+    server.files, server.faults, server.asked, server.always, server.hang = {}, {}, [], None, lambda: None
+    sleep = time.sleep
+    monkeypatch.setattr(time, "sleep", lambda seconds: sleep(min(seconds, 0.001)))  # between retries
     server.url = f"http://127.0.0.1:{server.server_port}"
     monkeypatch.setenv("NUMERACY_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("HF_ENDPOINT", server.url)
@@ -103,12 +112,28 @@ def test_files_are_downloaded_once_unpacked_and_hashed(server):
     assert (record["format"], record["files"]["a.json"]["sha256"]) == (1, hashlib.sha256(DATA).hexdigest())
 
 
-def test_a_download_without_the_wanted_file_is_not_repeated(server):
-    source = serve(server, {"a.csv": b"a"})
-    for _ in range(2):
-        with pytest.raises(UserError, match=r"lacks the wanted files; it has a\.csv"):
-            fetch(source, NEEDED)
-    assert len(server.asked) == 1
+def test_a_download_without_the_wanted_file_says_what_it_has(server):
+    with pytest.raises(UserError, match=r"lacks the wanted files; it has a\.csv"):
+        fetch(serve(server, {"a.csv": b"a"}), NEEDED)
+
+
+def test_a_download_keeps_the_users_files_and_gives_its_own_the_usual_mode(server):
+    source = serve(server, {"a.json": b"a", "b.zip": zipped({"notes.txt": "theirs", ".download.json": "x"})})
+    folder_of(source).mkdir(parents=True)
+    (notes := folder_of(source) / "notes.txt").write_text("mine")
+    assert (fetch(source, NEEDED) / "a.json").stat().st_mode == notes.stat().st_mode
+    assert notes.read_text() == "mine"
+
+
+@pytest.mark.parametrize("inside", ["", ".ready"])
+def test_a_cache_that_the_release_filled_or_left_half_moved_needs_no_network(server, inside):
+    source = serve(server, {"a.json": b"[2]"})
+    (folder := folder_of(source) / inside).mkdir(parents=True)
+    (folder / "a.json").write_bytes(b"[1]")
+    files = {"a.json": {"sha256": hashlib.sha256(b"[1]").hexdigest(), "stamp": [3, 1, 1]}}
+    (folder / ".download.json").write_text(json.dumps({"format": 1, "origins": list(source.urls), "files": files}))
+    assert (fetch(source, NEEDED) / "a.json").read_bytes() == b"[1]"
+    assert not server.asked
 
 
 @pytest.mark.parametrize("name", ["mine.json", "mine.zip"])
@@ -120,15 +145,9 @@ def test_the_users_own_copy_needs_no_network(server, name):
     assert not server.asked
 
 
-def test_a_change_is_noticed_and_only_a_touched_file_is_hashed_again(server, monkeypatch):
+def test_a_change_is_noticed(server):
     source = serve(server, {"a.json": b"[1]", "b.json": b"[2]"})
     folder = fetch(source, NEEDED)
-    hashed, real = [], cache.sha256_of
-    monkeypatch.setattr(cache, "sha256_of", lambda path: hashed.append(path.name) or real(path))
-    os.utime(folder / "a.json", (1, 1))
-    for _ in range(2):
-        fetch(source, NEEDED)
-    assert hashed == ["a.json"]
     (folder / "a.json").write_bytes(b"[3]")
     with pytest.raises(UserError, match=r"a\.json has been changed"):
         fetch(source, NEEDED)
@@ -146,29 +165,34 @@ def test_a_record_that_cannot_be_read_is_refused(server, record, cause):
         fetch(source, NEEDED)
 
 
-@pytest.mark.parametrize("case", ["resumed", "no ranges", "changed", "changed and careless"])
-def test_a_broken_download_goes_on_to_the_right_bytes(server, case):
+@pytest.mark.parametrize("fault", ["cut", "hang up", (503, ""), (429, "")])
+def test_a_download_is_tried_again(server, hub, fault):
+    source = replace(hub({"qqa_a.json": DATA}), urls=(f"{server.url}/b.json",))
+    server.files["/b.json"] = DATA
+    server.faults = {path: [fault, fault] for path in server.files}
+    folder = fetch(source, NEEDED)
+    assert (folder / "qqa_a.json").read_bytes() == (folder / "b.json").read_bytes() == DATA
+    assert not any(server.faults.values())
+
+
+def test_after_a_failure_only_the_missing_files_are_fetched(server):
     source = serve(server, {"first.json": b"[]", "a.json": DATA})
-    server.cut = 150_000
+    server.faults = {"/a.json": ["cut"] * 4}
     with pytest.raises(UserError, match="run again"):
         fetch(source, NEEDED)
     assert not is_present(source, NEEDED)
-    server.cut, server.asked = None, []
-    server.ranges, server.careless = case != "no ranges", "careless" in case
-    expected = server.files["/a.json"] = DATA[::-1] if "changed" in case else DATA
-    assert (fetch(source, NEEDED) / "a.json").read_bytes() == expected
-    assert server.asked[0][0] == "/a.json" and server.asked[0][1].startswith("bytes=1")
-    assert len(server.asked) == (2 if server.careless else 1)
+    assert (fetch(source, NEEDED) / "a.json").read_bytes() == DATA
+    assert server.asked.count("/first.json") == 1
 
 
 def test_a_killed_process_leaves_nothing_that_looks_whole(server):
     source = serve(server, {"a.json": DATA})
     sent, killed = threading.Event(), threading.Event()
-    server.cut, server.hang = 150_000, lambda: (sent.set(), killed.wait(60))
+    server.always, server.hang = "cut", lambda: (sent.set(), killed.wait(60))
     with fetch_in_a_process(source) as process:
         sent.wait(60)
         process.kill()
-    server.cut = None
+    server.always = None
     killed.set()
     assert not is_present(source, NEEDED)
     assert (fetch(source, NEEDED) / "a.json").read_bytes() == DATA
@@ -176,8 +200,9 @@ def test_a_killed_process_leaves_nothing_that_looks_whole(server):
 
 def test_a_move_cut_short_is_finished_without_the_network(server, monkeypatch):
     source = serve(server, {"a.json": b"a", "b.json": b"b"})
-    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(cache.Record, "mark_checked", lambda *_: 1 / 0)
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        move = Path.replace
+        patch.setattr(Path, "replace", lambda path, to: sys.exit() if path.name == "b.json" else move(path, to))
         fetch(source, NEEDED)
     assert (folder_of(source) / "a.json").exists() and not is_present(source, NEEDED)
     assert (fetch(source, NEEDED) / "b.json").read_bytes() == b"b"
@@ -188,7 +213,7 @@ def test_processes_that_start_together_download_once(server):
     source = serve(server, {"a.zip": zipped({"a.json": DATA})})
     processes = [fetch_in_a_process(source) for _ in range(3)]
     assert [process.wait(60) for process in processes] == [0, 0, 0]
-    assert server.asked == [("/a.zip", None)]
+    assert server.asked == ["/a.zip"]
     assert (folder_of(source) / "a.json").read_bytes() == DATA
 
 
@@ -202,6 +227,8 @@ REFUSED = {
     "up.tar.gz": (tarred("../out.json"), "outside"),
     "link.tar.gz": (tarred("a.json", kind=tarfile.SYMTYPE), "a link"),
     "hard.tar.gz": (tarred("a.json", kind=tarfile.LNKTYPE), "a link"),
+    "many.zip": (zipped({f"{number}/": "" for number in range(11)}), "over 10 files"),
+    "twice.zip": (zipped({"a.json": "a", "./a.json": "b"}), "second file"),
     "bomb.zip": (zipped({"a.json": "0" * 10**6}), "unpacks to over"),
     "cut.zip": (zipped({"a.json": "a"})[:-9], "truncated"),
     "cut.tar.gz": (tarred("a.json", b"a")[:-9], "truncated"),
@@ -210,15 +237,16 @@ REFUSED = {
 
 @pytest.mark.parametrize("name", REFUSED)
 def test_what_is_not_safe_data_is_refused_and_not_kept(server, tmp_path, monkeypatch, name):
-    monkeypatch.setattr(limits, "ALWAYS_UNPACKED", 1000)
+    monkeypatch.setattr(opening, "ALWAYS_UNPACKED", 1000)
+    monkeypatch.setattr(archives, "MAX_MEMBERS", 10)
     content, cause = REFUSED[name]
     with pytest.raises(UserError, match=cause):
         fetch(serve(server, {name: content}), NEEDED)
-    assert {path.suffix for path in tmp_path.rglob("*") if path.is_file()} <= {".lock", ".version"}
+    assert {path.name for path in tmp_path.rglob("*") if path.is_file()} <= {".lock"}
 
 
 def test_a_download_has_a_size_limit(server, monkeypatch):
-    monkeypatch.setattr(transfer, "MAX_SIZE", 1000)
+    monkeypatch.setattr(sources, "MAX_SIZE", 1000)
     with pytest.raises(UserError, match="larger than"):
         fetch(serve(server, {"a.json": DATA}), NEEDED)
 
@@ -230,11 +258,11 @@ def test_without_a_download_the_message_says_what_to_put_where(server, monkeypat
     if cause == "HF_HUB_OFFLINE":
         monkeypatch.setenv(cause, "1")
     if cause == "cannot be reached":
-        monkeypatch.setattr(Handler, "do_GET", lambda _: None)
+        server.always = "hang up"
     with pytest.raises(UserError, match=cause) as error:
         fetch(source, NEEDED)
     assert all(part in str(error.value) for part in (str(folder_of(source)), NEEDED, "data.path"))
-    assert bool(server.asked) == (cause == "404")
+    assert bool(server.asked) == (cause in ("404", "cannot be reached"))
 
 
 def test_a_mirror_stands_in_for_the_address(server, monkeypatch):
@@ -251,8 +279,8 @@ def hub(server, monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY", True)
 
     def publish(files, **details):
-        listing = {"id": "me/set", "sha": "abc", "siblings": [{"rfilename": n, **details} for n in files]}
-        server.files = {f"/datasets/me/set/resolve/abc/{name}": content for name, content in files.items()}
+        listing = {"id": "me/set", "sha": COMMIT, "siblings": [{"rfilename": n, **details} for n in files]}
+        server.files = {f"/datasets/me/set/resolve/{COMMIT}/{name}": content for name, content in files.items()}
         server.files["/api/datasets/me/set"] = json.dumps(listing).encode()
         return Source("demo", "CC0", hub_dataset="me/set", hub_patterns=("qqa_*.json",))
 
@@ -269,10 +297,43 @@ def test_a_hub_dataset_gives_its_matching_files_and_archives(hub):
 def test_a_hub_listing_is_checked(hub):
     with pytest.raises(UserError, match="SHA-256 differs"):
         fetch(hub({"qqa_a.json": b"a"}, lfs={"sha256": "0" * 64, "size": 1, "pointerSize": 1}), NEEDED)
-    with pytest.raises(UserError, match="outside"):
+    with pytest.raises(UserError, match=r"\.\./qqa_a"):
         fetch(hub({"../qqa_a.json": b"a"}), NEEDED)
-    with pytest.raises(UserError, match="did not list me/none"):
+    with pytest.raises(UserError, match="not on the Hub"):
         fetch(replace(hub({}), hub_dataset="me/none"), NEEDED)
+
+
+def test_an_archive_is_fetched_once_for_all_its_datasets(server, hub):
+    source = hub({"all.zip": zipped({f"{name}.json": name for name in "abcd"})})
+    for name in "abcd":
+        assert (fetch(replace(source, name=name), rf"{name}\.json") / f"{name}.json").read_text() == name
+    assert sum(path.endswith("all.zip") for path in server.asked) == 1
+
+
+def test_a_bad_file_from_the_hub_is_fetched_afresh(hub):
+    with pytest.raises(UserError, match="truncated"):
+        fetch(hub({"all.zip": b"PK"}), NEEDED)
+    assert (fetch(hub({"all.zip": zipped({"a.json": "a"})}), NEEDED) / "a.json").read_text() == "a"
+
+
+FAILURES = {"429": (429, ""), "gated": (403, "GatedRepo"), "private": (401, "RepoNotFound"), "503": (503, "")}
+
+
+@pytest.mark.parametrize("cause", [*FAILURES, "cannot be reached", "HF_HUB_OFFLINE"])
+def test_the_hubs_failures_are_told_apart(server, hub, monkeypatch, tmp_path, cause):
+    from huggingface_hub import hf_hub_download
+
+    source, server.always = hub({}), FAILURES.get(cause, "hang up")
+    if cause == "HF_HUB_OFFLINE":
+        monkeypatch.setenv(cause, "1")
+        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    with pytest.raises(UserError) as dataset:
+        fetch(source, NEEDED)
+    with pytest.raises(Exception) as model:
+        hf_hub_download("me/model", "config.json", endpoint=server.url, cache_dir=tmp_path)
+    for message in (str(dataset.value).partition("\n")[0], explain_failure(model.value)):
+        assert [word for word in [*FAILURES, "cannot be reached", "HF_HUB_OFFLINE"] if word in message] == [cause]
+    assert explain_failure(ValueError("unknown model type")) == ""
 
 
 def test_a_run_without_a_path_downloads_its_dataset_once(hub, server, cli, models, published, here):
