@@ -30,7 +30,11 @@ def installed(request, tmp_path_factory):
     """The bin folder of a new environment that has numeracy, and borrows its dependencies from this one."""
     root = tmp_path_factory.mktemp(request.param)
     source = root / "source"
-    ignored = shutil.ignore_patterns(".*", "runs", "build", "__pycache__", "*.egg-info")
+    litter = shutil.ignore_patterns(".*", "build", "__pycache__", "*.egg-info")
+
+    def ignored(folder, names):
+        return litter(folder, names) | ({"runs"} if ROOT.samefile(folder) else set())
+
     shutil.copytree(ROOT, source, symlinks=True, ignore=ignored)
     if request.param == "git":
         for step in (

@@ -7,8 +7,8 @@ import pytest
 from scipy import stats
 from sklearn.metrics import f1_score
 
-from numeracy.workflows.report.estimates import share, student
-from numeracy.workflows.report.significance import accuracy_difference, f1_macro_difference, holm, sign_flip_p
+from numeracy.metrics.estimates import share
+from numeracy.metrics.significance import accuracy_difference, f1_macro_difference, holm, sign_flip_p
 from tests.conftest import run_cli
 from tests.report.test_folders import OWN, Reported, numeral, write_classifier, write_mnp
 
@@ -53,10 +53,6 @@ def test_macro_f1_against_every_permutation():
 
 def test_holm():
     assert holm([0.04, 0.01, 0.03, 0.6]) == pytest.approx([0.09, 0.04, 0.09, 0.6])
-
-
-def test_student():
-    assert [student(n) for n in range(1, 60)] == pytest.approx(stats.t.ppf(0.975, range(1, 60)), abs=0.003)
 
 
 def test_the_interval_of_a_drop_is_built_from_wilsons():

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 from numeracy.configs.groups import read_option
-from numeracy.workflows.report.published import papers
+from numeracy.workflows.report.runs.published import PAPERS
 from tests.conftest import metrics_of
 from tests.report.test_folders import OWN, Reported, numeral, write_cnd, write_mnp, write_scores
 
@@ -206,13 +206,13 @@ def test_the_numerals_of_a_passage_count_as_one_where_they_fare_alike(here):
 
 
 def test_the_published_figures_are_consistent():
-    for module, name in papers()["modules"].items():
+    for module, name in PAPERS["modules"].items():
         assert read_option("data", name, None).settings["data.module"] == module
     for name in ("bert", "roberta", "linkbert", "finbert"):
-        assert papers()["models"][read_option("model", name, None).settings["model.name"].lower()] == name
-    for row in (row for model in papers()["comparisons"].values() for row in model.values()):
+        assert PAPERS["models"][read_option("model", name, None).settings["model.name"].lower()] == name
+    for row in (row for model in PAPERS["comparisons"].values() for row in model.values()):
         assert row["t1"] - row["t2"] == pytest.approx(row["drop"], abs=0.011)
-    for row in (row for model in papers()["quantitative101"].values() for row in model.values() if "score" in row):
+    for row in (row for model in PAPERS["quantitative101"].values() for row in model.values() if "score" in row):
         assert statistics.mean(row[name] for name in SIZES) == pytest.approx(row["score"], abs=0.011)
 
 

@@ -19,9 +19,9 @@ WRITERS = {".html": "page", ".htm": "page", ".md": "markdown", ".tex": "latex", 
 def main(arguments: list[str]) -> None:
     paths, outs, baseline_paths = _parse(arguments)
     from numeracy.system.terminal import note
-    from numeracy.workflows.report.build import build
-    from numeracy.workflows.report.loading import load_runs
-    from numeracy.workflows.report.screen import show
+    from numeracy.workflows.report.runs.loading import load_runs
+    from numeracy.workflows.report.sections.build import build
+    from numeracy.workflows.report.writers.terminal import show
 
     baselines, unusable = load_runs(baseline_paths)
     if baseline_paths and not baselines:
@@ -31,7 +31,7 @@ def main(arguments: list[str]) -> None:
         raise UserError("\n".join(["There is no finished run to report on.", *left_out]))
     report = build(runs, left_out, baselines)
     for out in outs:  # before printing, which a closed pipe would cut short
-        importlib.import_module(f"numeracy.workflows.report.{WRITERS[out.suffix.lower()]}").write(report, out)
+        importlib.import_module(f"numeracy.workflows.report.writers.{WRITERS[out.suffix.lower()]}").write(report, out)
     show(report)
     for out in outs:
         note(f"Wrote {out}")

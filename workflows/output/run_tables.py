@@ -36,7 +36,7 @@ SUBSETS = {
     "oov/comma": "  with commas",
     "oov/large": "  above 6,000",
     "novel": "no twin",
-    "distinct": "no near-duplicate",
+    "near": "near-duplicate",
     "unrepeated": "not repeated",
     "cardinal": "no ordinals",
 }
@@ -51,6 +51,11 @@ def name_of(score: str) -> str:
     if found := re.fullmatch(r"(\w+)/top(\d+)_err(\d+)", score):
         return f"{SYSTEMS.get(found[1], found[1])} top-{found[2]} {tolerance(int(found[3]))}"
     return {"t1/f1_micro": "T1", "t2/f1_micro": "T2", **{key: name for name, key in F1S.items()}}.get(score, score)
+
+
+def is_own(score: str) -> bool:
+    """Whether it is a score of the user's own, which the usual tables lack."""
+    return name_of(score) == score
 
 
 def names_under(prefix: str, keys: Iterable[str]) -> list[str]:
@@ -69,7 +74,7 @@ def tables_of(folder: RunFolder, metrics: Mapping[str, float]) -> list[Table]:
         tables = list(_of_numerals(split, scores))
     else:
         tables = [*_of_classes(split, scores), _confusion(folder.details(), split)]
-    if name_of(main) == main:  # a score of the user's own, which no other table has
+    if is_own(main):
         tables.insert(0, Table("main", f"The main score of {task.name}", ["", split], [[main, scores[main]]]))
     return [table for table in (*tables, audit_table(metrics)) if table.rows]
 
@@ -136,10 +141,11 @@ def _confusion(details: Mapping[str, Any], split: str) -> Table:
 
 
 def audit_table(metrics: Mapping[str, float]) -> Table:
+    leaks = metrics.get("audit/twins/in_evaluation") or metrics.get("audit/near/in_evaluation")
     rows = [
         [name, *(metrics.get(f"audit/{kind}/{key}", "") for key in ("in_evaluation", "in_test", "agreement"))]
-        for kind, name in (("exact", "exactly"), ("twins", "but for numerals"))
-        if metrics.get("audit/twins/in_evaluation")
+        for kind, name in (("exact", "exactly"), ("twins", "but for numerals"), ("near", "nearly"))
+        if leaks and f"audit/{kind}/in_evaluation" in metrics
     ]
     header = ["repeated", "in validation or test", "in test", "labels agree"]
     return Table("audit", "Training instances that recur in evaluation", header, rows)

@@ -1,4 +1,1 @@
-"""Comparing run folders. Nothing here imports torch.
-
-Folders are loaded, pooled over seeds and laid out as a `document.Report`, which each format then writes.
-"""
+"""Comparing run folders: `runs` reads them, `sections` lays them out, and `writers` writes that. No torch."""

@@ -5,28 +5,15 @@ from pathlib import Path
 
 from numeracy.readers import write_csv
 from numeracy.system.terminal import printable
-from numeracy.workflows.report.document import MARKS, Cell, Chance, Figure, Report, Score
+from numeracy.workflows.output.tables import MARKS, Score
+from numeracy.workflows.report.sections.document import Report
 
-HEADER = (
-    "table",
-    "row",
-    "column",
-    "value",
-    "low",
-    "high",
-    "std",
-    "seeds",
-    "published",
-    "published_for",
-    "remark",
-)
+HEADER = ("table", "row", "column", "value", "low", "high", "std", "seeds", "published", "published_for", "remark")
 
 
 def write(report: Report, path: Path) -> None:
-    def cleaned(value: object) -> object:
-        return printable(value) if isinstance(value, str) else value
-
-    write_csv(path, HEADER, ([cleaned(line.get(name)) for name in HEADER] for line in _lines(report)))
+    rows = ([line.get(name) for name in HEADER] for line in _lines(report))
+    write_csv(path, HEADER, ([printable(cell) if isinstance(cell, str) else cell for cell in row] for row in rows))
 
 
 def _lines(report: Report) -> Iterator[dict[str, object]]:
@@ -34,22 +21,22 @@ def _lines(report: Report) -> Iterator[dict[str, object]]:
         yield {"table": "Warnings", "remark": warning}
     for table in report.tables:
         for row in table.rows:
-            place = {"table": table.title, "row": " | ".join(filter(None, row.labels))}
-            for column, cell in zip(table.columns, row.cells, strict=True):
+            place = {"table": table.title, "row": " | ".join(filter(None, row[: table.labels]))}
+            for column, cell in list(zip(table.header, row, strict=True))[table.labels :]:
                 if cell not in (None, ""):
                     yield place | {"column": column} | _fields(cell)
         for note in table.notes:
             yield {"table": table.title, "remark": note}
 
 
-def _fields(cell: Cell) -> dict[str, object]:
+def _fields(cell: object) -> dict[str, object]:
     if not isinstance(cell, Score):
-        return {"value": cell.value if isinstance(cell, Chance | Figure) else cell}
+        return {"value": cell}
     estimate, published = cell.estimate, cell.published
     return {
         "value": estimate.value,
-        "low": estimate.low,
-        "high": estimate.high,
+        "low": estimate.low if estimate.low < estimate.high else None,
+        "high": estimate.high if estimate.low < estimate.high else None,
         "std": estimate.spread,
         "seeds": estimate.seeds,
         "published": published and round(published.value / 100, 4),

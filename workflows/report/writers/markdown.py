@@ -6,7 +6,8 @@ from pathlib import Path
 
 from numeracy.system.storage import write_text
 from numeracy.system.terminal import printable
-from numeracy.workflows.report.document import LEGEND, Cell, Report, Score, Table, lines_of
+from numeracy.workflows.output.tables import Score, Table, lines_of
+from numeracy.workflows.report.sections.document import LEGEND, Report
 
 # Markup anywhere, what would start a link, and what would start a list.
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~$#@]|:(?=//)|(?<=www)\.|^[-+](?![\d.])|(?<=\d)[.)](?= )")
@@ -16,8 +17,8 @@ def write(report: Report, path: Path) -> None:
     blocks = ["# numeracy report", LEGEND]
     if report.warnings:
         blocks += ["## Warnings", _listed(report.warnings)]
-    for section in report.sections:
-        blocks += [f"## {section.title}", *(block for table in section.tables for block in _blocks(table))]
+    for title, parts in report.sections.items():
+        blocks += [f"## {title}", *(block for part in parts if isinstance(part, Table) for block in _blocks(part))]
     write_text(path, "\n\n".join(blocks) + "\n")
 
 
@@ -31,17 +32,14 @@ def _listed(lines: Iterable[str]) -> str:
 
 def _blocks(table: Table) -> Iterator[str]:
     yield f"### {escape(table.title)}"
-    rows = [
-        [escape(name) for name in (*table.labels, *table.columns)],
-        ["---"] * len(table.labels) + ["---:"] * len(table.columns),
-        *([*map(escape, row.labels), *map(_cell, row.cells)] for row in table.rows),
-    ]
+    rule = ["---" if at < table.labels else "---:" for at in range(len(table.header))]
+    rows = [map(escape, table.header), rule, *(map(_cell, row) for row in table.rows)]
     yield "\n".join(f"| {' | '.join(row)} |" for row in rows)
     if table.footnotes:
         yield _listed(table.footnotes)
 
 
-def _cell(cell: Cell) -> str:
+def _cell(cell: object) -> str:
     first, *rest = lines_of(cell)
     if not isinstance(cell, Score):
         return escape(first)

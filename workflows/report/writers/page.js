@@ -20,7 +20,8 @@ function marked(text) {
 
 function item(line, open) {
   const chip = ([value, right]) => element("span", right ? "chip right" : "chip", value);
-  const guesses = [["answer", [[line.answer, true]]], ...line.guesses].map(([name, values]) =>
+  const answer = line.answer ? [["answer", [[line.answer, true]]]] : [];
+  const guesses = [...answer, ...line.guesses].map(([name, values]) =>
     element("span", "", name, ...values.map(chip)),
   );
   const made = element("li", "", marked(line.text), element("div", "guesses", ...guesses));

@@ -3,8 +3,6 @@
 import io
 import textwrap
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import cycle
 
 import matplotlib
@@ -13,7 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from numeracy.system.terminal import printable
-from numeracy.workflows.report.document import Curves, Score, Table
+from numeracy.workflows.output.tables import Score, Table
+from numeracy.workflows.report.sections.document import Curves
 
 INK, MUTED, RULE = "#1c2430", "#667085", "#e4e7ec"
 COLOURS = ("#2563eb", "#e8710a", "#0d9468", "#8b95a5", "#b43fc4", "#d92d20", "#0aa5c2", "#8a6d1f")
@@ -41,17 +40,11 @@ STYLE = {
 
 
 def draw(part: Table | Curves) -> bytes:
-    with _styled():
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph .* missing|.*constrained_layout")
         figure, svg = _curves(part) if isinstance(part, Curves) else _dots(part), io.BytesIO()
         figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None, "Type": None, "Format": None})
     return svg.getvalue()
-
-
-@contextmanager
-def _styled() -> Iterator[None]:
-    with matplotlib.rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
-        warnings.filterwarnings("ignore", "Glyph .* missing|.*constrained_layout")
-        yield
 
 
 def _label(text: str) -> str:
@@ -88,21 +81,21 @@ def _curves(curves: Curves) -> Figure:
 
 def _dots(table: Table) -> Figure:
     """A panel for each column of scores, and a dot with its interval for each row."""
-    rows = [row for row in table.rows if any(isinstance(cell, Score) for cell in row.cells)]
+    rows = [row for row in table.rows if any(isinstance(cell, Score) for cell in row)]
     columns = [
         index
-        for index, name in enumerate(table.columns)
-        if name != "partial mean" and any(isinstance(row.cells[index], Score) for row in rows)
+        for index, name in enumerate(table.header)
+        if name != "partial mean" and any(isinstance(row[index], Score) for row in rows)
     ]
-    labels = [_label(", ".join(filter(None, row.labels))) for row in rows]
+    labels = [_label(", ".join(filter(None, row[: table.labels]))) for row in rows]
     pitch = 0.12 + 0.15 * max(label.count("\n") + 1 for label in labels)
     figure, panels = _panels(len(columns), 0.8 + pitch * len(rows), sharey=True)
     handles: dict[str, Line2D] = {}
     for axes, index in zip(panels, columns, strict=True):
-        for y, score in enumerate(row.cells[index] for row in rows):
+        for y, score in enumerate(row[index] for row in rows):
             if isinstance(score, Score):
                 handles |= _dot(axes, y, score)
-        axes.set(title=_label(table.columns[index]), ylim=(len(rows) - 0.5, -0.5))
+        axes.set(title=_label(table.header[index]), ylim=(len(rows) - 0.5, -0.5))
         axes.set_yticks(range(len(rows)), labels, color=INK)
         axes.tick_params(axis="y", length=0)
     _legend(figure, handles)

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from numeracy.system.storage import write_text
 from numeracy.system.terminal import printable
-from numeracy.workflows.report.document import LEGEND, Cell, Report, Score, Table, lines_of
+from numeracy.workflows.output.tables import Score, Table, lines_of
+from numeracy.workflows.report.sections.document import LEGEND, Report
 
 PREAMBLE = r"% Needs \usepackage{booktabs,graphicx}."
 # Brackets and stars are braced because a row that starts with one would become an argument of the row break.
@@ -30,18 +31,17 @@ def escape(text: str) -> str:
 
 
 def _table(table: Table) -> str:
-    header = [escape(name) for name in (*table.labels, *table.columns)]
-    rows = [[*map(escape, row.labels), *map(_cell, row.cells)] for row in table.rows]
+    header, *rows = (" & ".join(map(_cell, row)) + r" \\" for row in (table.header, *table.rows))
     lines = [
         r"\begin{table*}[htbp]",
         r"\centering\small",
         rf"\caption{{{escape(table.title)}}}",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-        rf"\begin{{tabular}}{{{'l' * len(table.labels)}{'r' * len(table.columns)}}}",
+        rf"\begin{{tabular}}{{{('l' * table.labels).ljust(len(table.header), 'r')}}}",
         r"\toprule",
-        " & ".join(header) + r" \\",
+        header,
         r"\midrule",
-        *(" & ".join(row) + r" \\" for row in rows),
+        *rows,
         r"\bottomrule",
         r"\end{tabular}}",
         *(rf"\par{{\raggedright\footnotesize {escape(note)}\par}}" for note in table.footnotes),
@@ -50,7 +50,7 @@ def _table(table: Table) -> str:
     return "\n".join(lines)
 
 
-def _cell(cell: Cell) -> str:
+def _cell(cell: object) -> str:
     first, *rest = map(escape, lines_of(cell))
     if not isinstance(cell, Score):
         return first

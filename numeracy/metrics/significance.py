@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import bdtr
 
-from numeracy.workflows.report.estimates import Estimate
+from numeracy.metrics.estimates import Estimate, share
 
 LEVEL = 0.05
 ROUNDS, DRAWS = 20, 500  # 10,000 resamples, a round at a time to bound memory
@@ -21,12 +22,12 @@ class Difference:
 
 def accuracy_difference(ours: np.ndarray, theirs: np.ndarray, passages: np.ndarray | None = None) -> Difference:
     """`ours` and `theirs` are [N] bool. Examples of one passage are swapped and resampled together."""
-    passages = np.arange(len(ours)) if passages is None else passages
+    passages = np.arange(len(ours)) if passages is None else np.unique(passages, return_inverse=True)[1]
     gains = np.bincount(passages, ours.astype(int) - theirs).astype(int)
     kinds, counts = np.unique(np.stack([gains, np.bincount(passages)], axis=1), axis=0, return_counts=True)
     draws = np.random.default_rng(0).multinomial(len(gains), counts / len(gains), ROUNDS * DRAWS)
     resampled_gains, sizes = (draws @ kinds).T
-    return Difference(_interval(gains.sum() / len(ours), resampled_gains / sizes), sign_flip_p(gains))
+    return Difference(_interval(gains.sum() / len(ours), resampled_gains / sizes, len(gains)), sign_flip_p(gains))
 
 
 def sign_flip_p(gains: np.ndarray) -> float:
@@ -36,10 +37,8 @@ def sign_flip_p(gains: np.ndarray) -> float:
     """
     chances = np.ones(1)  # of each total of the positive gains
     for size, count in zip(*np.unique(np.abs(gains[gains != 0]), return_counts=True), strict=True):
-        steps = np.arange(1, count + 1)
-        log_choices = np.append(0, np.cumsum(np.log(count + 1 - steps) - np.log(steps)))
         spaced = np.zeros(size * count + 1)
-        spaced[::size] = np.exp(log_choices - count * np.log(2))
+        spaced[::size] = np.diff(bdtr(np.arange(count + 1), count, 0.5), prepend=0)
         chances = np.convolve(chances, spaced)
     smaller_side = min(gains[gains > 0].sum(), -gains[gains < 0].sum())
     return min(2 * float(chances[: smaller_side + 1].sum()), 1.0)
@@ -66,11 +65,14 @@ def f1_macro_difference(labels: np.ndarray, ours: np.ndarray, theirs: np.ndarray
         swapped = generator.binomial(counts, 0.5, (DRAWS, len(counts)))
         as_far += int((np.abs(gap(counts - swapped, swapped)) >= abs(observed) - 1e-12).sum())
         resampled.append(gap(generator.multinomial(len(labels), counts / len(labels), DRAWS), none))
-    return Difference(_interval(observed, np.concatenate(resampled)), (as_far + 1) / (ROUNDS * DRAWS + 1))
+    return Difference(_interval(observed, np.concatenate(resampled), len(labels)), (as_far + 1) / (ROUNDS * DRAWS + 1))
 
 
-def _interval(value: float, resampled: np.ndarray) -> Estimate:
+def _interval(value: float, resampled: np.ndarray, count: int) -> Estimate:
     low, high = np.percentile(resampled, [2.5, 97.5])
+    if np.isclose(low, high):  # the examples all fared alike, yet a share of those unseen may fare in any way
+        unseen = share(0, count).high
+        low, high = value - unseen * (1 + value), value + unseen * (1 - value)
     return Estimate(float(value), float(low), float(high))
 
 

@@ -4,12 +4,15 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from numeracy.configs.keys import TRAINING_ONLY
+from numeracy.configs.keys import KEYS
+from numeracy.configs.setting import TRAINING
+from numeracy.metrics.estimates import baseline_of, over_seeds
 from numeracy.system.storage import fingerprint
-from numeracy.workflows.report.estimates import Estimate, over_seeds
-from numeracy.workflows.report.loading import Run
+from numeracy.workflows.output.tables import Published, Score
+from numeracy.workflows.report.runs.loading import Run
+from numeracy.workflows.report.runs.saved import estimate
 
 WEIGHTS = "model's weights"
 NOTATIONS = ("original", "digit", "scientific")
@@ -37,11 +40,14 @@ class Pool:
         model, pretraining, _ = self.names
         return f"CN-{model}" if pretraining == "cnd" and not model.lower().startswith("cn-") else model
 
-    def has(self, score: str) -> bool:
-        return all(run.has(score) for run in self.runs)
+    def has(self, *scores: str) -> bool:
+        return all(run.has(*scores) for run in self.runs)
 
-    def estimate(self, of_run: Callable[[Run], Estimate], least: float = 0.0) -> Estimate:
-        return over_seeds([of_run(run) for run in self.runs], least)
+    def score(self, name: str, published: Published | None = None) -> Score | None:
+        if not self.has(name):
+            return None
+        baseline = baseline_of(self.first.metrics, f"{self.first.split}/{name}")
+        return Score(over_seeds([estimate(run, name) for run in self.runs]), published, baseline)
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
@@ -95,7 +101,7 @@ def differences(pools: Sequence[Pool]) -> dict[Pool, dict[str, str]]:
                 said[name.replace(" ", ":")] = content[:8]
         found[pool] = said
     for twins in grouped(pools, lambda pool: (pool.names, pool.first.fine_tuned, str(found[pool]))).values():
-        for pool in twins if len(twins) > 1 else ():  # only the tokenizer is left to differ
+        for pool in twins if len(twins) > 1 else ():  # only the tokenizer or the user's code is left to differ
             found[pool] = found[pool] | {"inputs": fingerprint(pool.first.data, pool.first.contents)[:8]}
     return found
 
@@ -106,13 +112,12 @@ def _varies(content: str, runs: Iterable[Run]) -> bool:
 
 def setting_of(run: Run, key: str) -> str | None:
     """None where the setting has no bearing on the run."""
-    if not run.trains and key.startswith(TRAINING_ONLY):
+    if not run.trains and key not in run.settings and key in KEYS and KEYS[key].metadata["affects"] == TRAINING:
         return None
-    return _written(run.settings.get(key, run.config.get(key, "default")))
-
-
-def _written(value: Any) -> str:
-    return f"[{','.join(map(str, value))}]" if isinstance(value, list) else str(value)
+    value = run.settings.get(key, run.config.get(key))
+    if isinstance(value, list):
+        return f"[{','.join(map(str, value))}]"
+    return "default" if value in (None, "") else str(value)
 
 
 def spelled(settings: dict[str, str]) -> str:

@@ -1,38 +1,36 @@
 """Quantitative 101: Chen et al.'s Tables 4 to 7."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
-from numeracy.workflows.report.document import Cell, Curves, Figure, Row, Score, Table, mark_best
-from numeracy.workflows.report.estimates import Estimate, over_datasets, over_seeds
-from numeracy.workflows.report.layout import f1_of, f1_score, table_notes
-from numeracy.workflows.report.pooling import (
-    WEIGHTS,
-    Pool,
-    differences,
-    grouped,
-    setting_of,
-    shared_settings,
-    spelled,
-)
-from numeracy.workflows.report.published import dataset_of, figure, other_data
+from numeracy.metrics.estimates import Estimate, over_datasets, over_seeds
+from numeracy.tasks import QNLI, QP, QQA
+from numeracy.workflows.output.run_tables import F1S
+from numeracy.workflows.output.tables import Score, Table
+from numeracy.workflows.report.runs import pooling
+from numeracy.workflows.report.runs.pooling import WEIGHTS, Pool, differences, grouped, setting_of, spelled
+from numeracy.workflows.report.runs.published import dataset_of, figure, other_data
+from numeracy.workflows.report.runs.saved import estimate
+from numeracy.workflows.report.sections.layout import annotated, mark_best
 
 TASKS = {
-    "comment": "qp", "headline": "qp", "rte_quant": "qnli", "awpnli": "qnli", "newsnli": "qnli",
-    "redditnli": "qnli", "stress": "qnli", "qqa": "qqa",
+    "comment": QP, "headline": QP, "rte_quant": QNLI, "awpnli": QNLI, "newsnli": QNLI, "redditnli": QNLI,
+    "stress": QNLI, "qqa": QQA,
 }  # fmt: skip
 LABELS = ["model", "pre-finetuning", "notation", "settings"]
 Line = dict[str, Pool]  # a row's pools by dataset
 
 
 def belongs(pool: Pool) -> bool:
-    return pool.first.split == "test" and TASKS.get(_dataset(pool)) == pool.first.task
+    return pool.first.split == "test" and TASKS.get(_dataset(pool)) == pool.first.task and pool.has(*F1S.values())
 
 
 def _dataset(pool: Pool) -> str:
     return dataset_of(pool.first) or ""
 
 
-def parts(pools: Sequence[Pool]) -> list[Table | Curves]:
+def parts(pools: Sequence[Pool]) -> Iterator[Table]:
     lines = [
         ([*names, _settings(alike, pools)], {_dataset(pool): pool for pool in alike})
         for names, namesakes in grouped(pools, lambda pool: pool.names).items()
@@ -45,24 +43,15 @@ def parts(pools: Sequence[Pool]) -> list[Table | Curves]:
         mark_best(summaries[index].get("Score") for index in alike)
     added = [name for name in ("Score", "partial mean", "seeds") if any(name in summary for summary in summaries)]
     for row, summary in zip(rows, summaries, strict=False):
-        row.cells += [summary.get(name) for name in added]
-    rows[-1].cells += [""] * len(added)  # the majority class
-    notes = [*_notes(pools, summaries), *table_notes(pools, rows)]
-    other_f1 = "The other F1: micro for comment and headline, and macro for the rest"
-    return [
-        Table(
-            "Quantitative 101, as in Chen's Tables 4 to 7",
-            LABELS,
-            [*TASKS, *added],
-            rows,
-            notes,
-            plotted=True,
-        ),
-        Table(other_f1, LABELS, [*TASKS], _rows(lines, papers_f1=False)),
-    ]
+        row += [summary.get(name) for name in added]
+    rows[-1] += [""] * len(added)  # the majority class
+    title, notes = "Quantitative 101, as in Chen's Tables 4 to 7", list(_notes(pools, summaries))
+    yield annotated(Table("quantitative101", title, [*LABELS, *TASKS, *added], rows, len(LABELS), notes, True), pools)
+    title = "The other F1: micro for comment and headline, and macro for the rest"
+    yield Table("other_f1", title, [*LABELS, *TASKS], _rows(lines, papers_f1=False), len(LABELS))
 
 
-def _notes(pools: Sequence[Pool], summaries: Sequence[Mapping[str, Cell]]) -> Iterator[str]:
+def _notes(pools: Sequence[Pool], summaries: Sequence[Mapping[str, Any]]) -> Iterator[str]:
     yield "Macro-F1 for comment and headline, and micro-F1 for the rest."
     if any(pool.first.config["data.folds"] for pool in pools):
         yield "Under cross-validation a score is over the predictions of all folds together."
@@ -70,7 +59,7 @@ def _notes(pools: Sequence[Pool], summaries: Sequence[Mapping[str, Cell]]) -> It
         yield "With model.relations, a model is given computed relations between the numerals. The paper's were not."
     if not all("Score" in summary for summary in summaries):
         yield "The Quantitative-101 Score needs all eight datasets. A partial mean is of those in its row."
-    qp = [pool for pool in pools if pool.first.task == "qp" and figure(pool.first, "quantitative101", "headline")]
+    qp = [pool for pool in pools if TASKS[_dataset(pool)].masked and figure(pool.first, "quantitative101", "headline")]
     if any(pool.names[1:] == ("cnd", "original") for pool in qp):
         yield "The QP figures of the paper's Table 7 stand far from its others, and may be micro-F1."
 
@@ -95,7 +84,7 @@ def _variants(namesakes: Sequence[Pool]) -> list[list[Pool]]:
 def _settings(line: Sequence[Pool], table: Sequence[Pool]) -> str:
     """How a row differs from the others in each column, and how its columns differ from each other."""
     columns = {name: differences(alike) for name, alike in grouped(table, _dataset).items()}
-    keys = {key for pool in table for key in pool.first.settings} - {*shared_settings(table), "data.folds"}
+    keys = {key for pool in table for key in pool.first.settings} - {*pooling.shared_settings(table), "data.folds"}
     said = {
         _dataset(pool): {key: value for key in sorted(keys) if (value := setting_of(pool.first, key))}
         | columns[_dataset(pool)][pool]
@@ -111,32 +100,25 @@ def _settings(line: Sequence[Pool], table: Sequence[Pool]) -> str:
     return "; ".join(filter(None, [spelled(common), *apart]))
 
 
-def _f1(dataset: str, papers_f1: bool) -> str:
-    return "f1_macro" if (TASKS[dataset] == "qp") == papers_f1 else "f1_micro"
-
-
-def _rows(lines: Sequence[tuple[list[str], Line]], papers_f1: bool) -> list[Row]:
+def _rows(lines: Sequence[tuple[list[str], Line]], papers_f1: bool) -> list[list]:
     scores = {}
-    for _, line in lines:
-        for dataset, pool in line.items():
-            scores[pool] = score = f1_score(pool, _f1(dataset, papers_f1))
-            score.other_data = bool(other_data(pool.first))
-            score.published = figure(pool.first, "quantitative101", dataset) if papers_f1 else None
+    for pool in (pool for _, line in lines for pool in line.values()):
+        (f1,) = (f1 for f1 in F1S.values() if (f1 == pool.first.headline) == papers_f1)
+        if score := pool.score(f1, figure(pool.first, "quantitative101", _dataset(pool)) if papers_f1 else None):
+            scores[pool] = replace(score, other_data=bool(other_data(pool.first)))
     for alike in grouped(scores, lambda pool: pool.first.test_set).values():
         mark_best(scores[pool] for pool in alike)
-    rows = [Row(labels, [scores[line[name]] if name in line else None for name in TASKS]) for labels, line in lines]
-    majorities: list[Cell] = []
-    for name in TASKS:
-        found = {Figure(score.majority or 0) for pool, score in scores.items() if _dataset(pool) == name}
-        majorities.append("varies" if len(found) > 1 else next(iter(found), None))
-    return [*rows, Row(["majority class", "", "", ""], majorities)]
+    rows = [[*labels, *(scores[line[name]] if name in line else None for name in TASKS)] for labels, line in lines]
+    majorities = [{score.majority for pool, score in scores.items() if _dataset(pool) == name} for name in TASKS]
+    baseline = ["varies" if len(found) > 1 else next(iter(found), None) for found in majorities]
+    return [*rows, ["majority class", "", "", "", *baseline]]
 
 
-def _summary(line: Line) -> dict[str, Cell]:
+def _summary(line: Line) -> dict[str, Any]:
     """The cells that end a row, by column."""
     mean = Score(_mean(line), other_data=any(other_data(pool.first) for pool in line.values()))
     fewest, most = (pick(len(pool.runs) for pool in line.values()) for pick in (min, max))
-    summary: dict[str, Cell] = {"seeds": most if fewest == most else f"{fewest} to {most}"}
+    summary: dict[str, Any] = {"seeds": most if fewest == most else f"{fewest} to {most}"}
     if len(line) == len(TASKS):
         mean.published = None if mean.other_data else figure(line["qqa"].first, "quantitative101", "score")
         summary["Score"] = mean
@@ -147,8 +129,7 @@ def _summary(line: Line) -> dict[str, Cell]:
 
 def _mean(line: Line) -> Estimate:
     """It has a spread where every dataset has the same seeds, and so each seed has a mean."""
-    f1s = [_f1(dataset, papers_f1=True) for dataset in line]
+    columns = [[estimate(run, run.headline) for run in pool.runs] for pool in line.values()]
     if len({tuple(run.seed for run in pool.runs) for pool in line.values()}) > 1:
-        return over_datasets([score.estimate for score in map(f1_score, line.values(), f1s)])
-    by_seed = zip(*(pool.runs for pool in line.values()), strict=True)
-    return over_seeds([over_datasets(list(map(f1_of, runs, f1s))) for runs in by_seed])
+        return over_datasets(list(map(over_seeds, columns)))
+    return over_seeds(list(map(over_datasets, zip(*columns, strict=True))))

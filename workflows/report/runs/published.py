@@ -1,24 +1,18 @@
 """The papers' figures, and when one may stand beside ours."""
 
 from collections.abc import Sequence
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from numeracy.workflows.report.document import Published
-from numeracy.workflows.report.loading import Run
-from numeracy.workflows.report.pooling import Pool
+from numeracy.tasks import NUMERALS
+from numeracy.workflows.output.tables import Published
+from numeracy.workflows.report.runs.loading import Run
+from numeracy.workflows.report.runs.pooling import Pool
 
-CHANGE_THE_DATA = (
-    "data.limit",
-    "data.keep_together",
-    "data.split_by",
-    "data.options",
-    "data.columns.",
-    "trained_on",
-)
+PAPERS = yaml.safe_load(Path(__file__).with_name("published.yaml").read_text(encoding="utf-8"))
+CHANGE_THE_DATA = ("data.limit", "data.keep_together", "data.split_by", "data.options", "data.columns.", "trained_on")
 SIZES = {
     "test/count": "test examples",
     "test/t1/count": "T1 statements",
@@ -27,23 +21,18 @@ SIZES = {
 }
 
 
-@cache
-def papers() -> dict[str, Any]:
-    return yaml.safe_load(Path(__file__).with_name("published.yaml").read_text(encoding="utf-8"))
-
-
 def dataset_of(run: Run) -> str | None:
     """The papers' dataset that a run reads. Its DataModule tells, since anyone can set `data.name`."""
-    return papers()["modules"].get(run.config["data.module"])
+    return PAPERS["modules"].get(run.config["data.module"])
 
 
 def _description(run: Run) -> dict[str, Any] | None:
-    return papers()["data"].get(run.task, {}).get(dataset_of(run))
+    return PAPERS["data"].get(run.task.name, {}).get(dataset_of(run))
 
 
 def other_data(run: Run) -> str | None:
     """Why a run's data is not the paper's, or None if it is."""
-    if stand_in := papers()["stand-ins"].get(dataset_of(run)):
+    if stand_in := PAPERS["stand-ins"].get(dataset_of(run)):
         return f"it is a stand-in for {stand_in}"
     if (paper := _description(run)) is None:
         return "the papers do not use it"
@@ -64,26 +53,27 @@ def other_data(run: Run) -> str | None:
     return None
 
 
-def figure(run: Run, table: str, *keys: str | int | None) -> Published | None:
-    """The figure under `keys` in a table of the YAML file, for the run's model and notation."""
+def figure(run: Run, table: str, *keys: str | int) -> Published | None:
+    """The figure under `keys` in a table of the YAML file, for the run's model, notation and corpus."""
     if other_data(run):
         return None
-    family, figures = _family(run), papers()[table]
+    family, figures = _family(run), PAPERS[table]
     own = family in figures
     model = ("cn-" if run.pretraining == "cnd" else "") + (family if own else "bert")
+    dataset = [dataset_of(run)] if run.task.kind == NUMERALS else []
     try:
-        for key in (model, run.notation, *keys):
+        for key in (model, run.notation, *dataset, *keys):
             figures = figures[key]
     except KeyError:
         return None
-    return Published(figures, "paper" if own else "BERT", 1 if run.task == "mnp" else 2)
+    return Published(figures, "paper" if own else "BERT", 1 if dataset else 2)
 
 
 def _family(run: Run) -> str:
     name = run.config["model.name"].lower()
     if name.startswith("nlpfin/cn-"):
         return name.split("-")[1]
-    return papers()["models"].get(name, "")
+    return PAPERS["models"].get(name, "")
 
 
 def notes_on(pools: Sequence[Pool], shown: Sequence[Published | None]) -> list[str]:
@@ -93,7 +83,7 @@ def notes_on(pools: Sequence[Pool], shown: Sequence[Published | None]) -> list[s
         notes.append("BERT: the paper's figure for BERT-base, since it has none for this model.")
     for run in (pool.first for pool in pools):
         paper, reason = _description(run), other_data(run)
-        if reason and (paper or dataset_of(run) in papers()["stand-ins"]):
+        if reason and (paper or dataset_of(run) in PAPERS["stand-ins"]):
             notes.append(f"No published figure for {run.data} where {reason}.")
         elif paper and "note" in paper and any(shown):
             notes.append(paper["note"])

@@ -1,0 +1,1 @@
+"""Run folders: read, checked and pooled over seeds."""

@@ -1,0 +1,1 @@
+"""Pools of runs as tables and curves, in no format yet."""

@@ -1,0 +1,79 @@
+"""From runs to a report."""
+
+from collections.abc import Iterator, Sequence
+
+from numeracy.tasks import NUMERALS
+from numeracy.workflows.output.run_tables import SUBSETS, name_of
+from numeracy.workflows.output.summary import doubts
+from numeracy.workflows.output.tables import Table
+from numeracy.workflows.report.runs.loading import Run
+from numeracy.workflows.report.runs.pooling import Pool, grouped, pool_runs
+from numeracy.workflows.report.runs.saved import fault_of
+from numeracy.workflows.report.sections import classifiers, comparisons, numerals, paired, quantitative101
+from numeracy.workflows.report.sections.document import Report
+from numeracy.workflows.report.sections.layout import by_test_set, labels_of
+
+# A pool goes to the first section that it `belongs` to, which lays it out in `parts`.
+SECTIONS = {
+    "Comparing numbers": comparisons,
+    "Quantitative 101": quantitative101,
+    "Masked numeral prediction": numerals,
+    "Classification": classifiers,
+}
+LEAKS = ("novel", "near")
+
+
+def build(runs: Sequence[Run], left_out: Sequence[str] = (), baselines: Sequence[Run] = ()) -> Report:
+    pools, repeats = pool_runs(runs)
+    counted = [run for pool in pools for run in pool.runs]
+    placed = grouped(pools, lambda pool: next(title for title, kind in SECTIONS.items() if kind.belongs(pool)))
+    sections = {title: list(kind.parts(placed[title])) for title, kind in SECTIONS.items() if title in placed}
+    warnings = [*left_out, *repeats, *_doubts(counted)]
+    sections["Leaks"] = list(_leaks(pools))
+    if baselines:
+        table, untested = paired.against(baselines, counted)
+        sections["Against the baseline"] = [table] if table.rows else []
+        warnings += untested
+    sections["Runs"] = [_listing(pools)]
+    for parts in sections.values():
+        parts[:] = [part.trimmed() if isinstance(part, Table) else part for part in parts]
+    return Report({title: parts for title, parts in sections.items() if parts}, warnings, counted)
+
+
+def _doubts(runs: Sequence[Run]) -> Iterator[str]:
+    for (task, data, _), alike in grouped(runs, lambda run: (run.task.name, run.data, run.split)).items():
+        if len(sets := grouped(alike, lambda run: run.test_hash)) > 1:
+            listed = "; ".join(
+                f"{first.count():,} examples with hash {first.test_hash[:8]} in {first.name}"
+                + (f" and {len(more)} more" if more else "")
+                for first, *more in sets.values()
+            )
+            yield f"The {task} runs on {data} have different test data, and are not comparable: {listed}."
+    for run in runs:
+        yield from (f"{run.name} {doubt}" for doubt in doubts(run.folder))
+        if run.task.kind == NUMERALS and (fault := fault_of(run)):
+            yield f"{fault} Its intervals take numerals for independent, and may be too narrow."
+
+
+def _leaks(pools: Sequence[Pool]) -> Iterator[Table]:
+    """The main score on the test examples that training has nothing like, and on its near-duplicates."""
+    for data, methods in by_test_set(pools).items():
+        rows = []
+        for pool, settings in methods.items():
+            run, labels = pool.first, labels_of(pool, settings)
+            if any(run.has(f"{subset}/{run.headline}") for subset in LEAKS) and run.count("novel") < run.count():
+                cells = [cell for s in LEAKS for cell in (pool.score(f"{s}/{run.headline}"), run.count(s) or None)]
+                rows.append([*labels.values(), name_of(run.headline), pool.score(run.headline), *cells])
+        if rows:
+            header = [*labels, "score", "all", *(h for s in LEAKS for h in (SUBSETS[s], f"{SUBSETS[s]}, count"))]
+            yield Table("leaks", f"By what recurs from training: {data}", header, rows, len(labels) + 1)
+
+
+def _listing(pools: Sequence[Pool]) -> Table:
+    rows = [
+        [run.name, run.task.name, run.data, pool.model, run.notation, str(run.seed), run.count(), run.test_hash[:8]]
+        for pool in pools
+        for run in pool.runs
+    ]
+    header = ["folder", "task", "data", "model", "notation", "seed", "examples", "test data"]
+    return Table("runs", "The runs in this report", header, rows)

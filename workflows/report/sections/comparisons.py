@@ -1,0 +1,74 @@
+"""CND: Chen et al.'s Table 3 and Figures 1 to 4."""
+
+import json
+from collections.abc import Iterator, Sequence
+
+from numeracy.metrics.estimates import Estimate, over_seeds, share
+from numeracy.workflows.output.run_tables import name_of, names_under
+from numeracy.workflows.output.tables import Score, Table, percent
+from numeracy.workflows.report.runs.loading import Run
+from numeracy.workflows.report.runs.pooling import Pool
+from numeracy.workflows.report.runs.published import figure
+from numeracy.workflows.report.runs.saved import estimate
+from numeracy.workflows.report.sections.document import Curves
+from numeracy.workflows.report.sections.layout import Methods, by_test_set, method_table
+
+TESTS = {"t1": "t1/f1_micro", "t2": "t2/f1_micro"}
+
+
+def belongs(pool: Pool) -> bool:
+    return pool.has(*TESTS.values(), "majority/f1_micro")
+
+
+def parts(pools: Sequence[Pool]) -> Iterator[Table | Curves]:
+    for data, methods in by_test_set(pools).items():
+        yield _table(data, methods)
+        if sets := names_under("test/hard/", next(iter(methods)).first.metrics):
+            columns = {name: [pool.score(f"hard/{name}/f1_micro") for pool in methods] for name in sets}
+            yield method_table("hard", f"Micro-F1 on the hard sets of {data}", methods, columns, plotted=False)
+        if (traces := _traces(methods)).panels:
+            yield traces
+
+
+def _table(data: str, methods: Methods) -> Table:
+    columns = {
+        name_of(name): [pool.score(name, figure(pool.first, "comparisons", test)) for pool in methods]
+        for test, name in TESTS.items()
+    }
+    columns["drop"] = list(map(_drop, methods))
+    table = method_table("comparisons", f"Micro-F1 on {data}, as in Chen's Table 3", methods, columns)
+    run = next(iter(methods)).first
+    table.notes[:0] = [
+        f"T1 has {run.count('t1'):,} statements with numbers like training's, and T2 {run.count('t2'):,} "
+        f"with larger ones. The majority baseline is {percent(run.score('majority/f1_micro'))}."
+    ]
+    if damaged := [run.name for pool in methods for run in pool.runs if _trace(run) is None]:
+        table.notes.append(f"trace.jsonl is damaged, so there is no curve for {', '.join(damaged)}.")
+    return table
+
+
+def _drop(pool: Pool) -> Score:
+    drops = [estimate(run, TESTS["t1"]).minus(estimate(run, TESTS["t2"])) for run in pool.runs]
+    return Score(over_seeds(drops, least=-1), figure(pool.first, "comparisons", "drop"))
+
+
+def _traces(methods: Methods) -> Curves:
+    title = "Innumeracy during training, as in Chen's Figures 1 to 4"
+    curves = Curves("trace", title, "training step", "T1 − T2 (points)", {})
+    for pool, settings in methods.items():
+        traces = [_trace(run) or {} for run in pool.runs]
+        steps = sorted(set.intersection(*map(set, traces)))
+        if points := [(step, over_seeds([trace[step] for trace in traces], least=-1)) for step in steps]:
+            curves.panels.setdefault(pool.model, {})[f"{pool.first.notation} {settings}".strip()] = points
+    return curves
+
+
+def _trace(run: Run) -> dict[float, Estimate] | None:
+    """The drop by step, or None if the file is damaged."""
+    path = run.folder.path / "trace.jsonl"
+    t1, t2 = (min(run.config["cnd.trace_size"], run.count(test)) for test in TESTS)
+    try:
+        points = map(json.loads, path.read_text(encoding="utf-8").splitlines() if path.exists() else [])
+        return {float(point["step"]): share(point["t1"], t1).minus(share(point["t2"], t2)) for point in points}
+    except (OSError, ValueError, KeyError, TypeError):
+        return None

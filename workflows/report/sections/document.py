@@ -1,0 +1,34 @@
+"""What a report holds."""
+
+from dataclasses import dataclass
+
+from numeracy.metrics.estimates import Estimate
+from numeracy.workflows.output.tables import Table
+from numeracy.workflows.report.runs.loading import Run
+
+LEGEND = (
+    "Scores are percentages, with 95% intervals in brackets. ± is the standard deviation over seeds. "
+    "The interval of a single run covers the choice of test examples, not the luck of training."
+)
+
+
+@dataclass
+class Curves:
+    """Panels side by side, each with named lines of (x, score) points."""
+
+    name: str
+    title: str
+    x: str
+    y: str
+    panels: dict[str, dict[str, list[tuple[float, Estimate]]]]
+
+
+@dataclass
+class Report:
+    sections: dict[str, list[Table | Curves]]  # by title
+    warnings: list[str]
+    runs: list[Run]
+
+    @property
+    def tables(self) -> list[Table]:
+        return [part for parts in self.sections.values() for part in parts if isinstance(part, Table)]
