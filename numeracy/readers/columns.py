@@ -42,9 +42,13 @@ def best_names(header: Iterable[str], columns: Columns) -> dict[str, str]:
     return best
 
 
+def required(columns: Columns) -> list[str]:
+    return [role for role, column in columns.items() if column.required]
+
+
 def fills(header: Iterable[str], columns: Columns) -> bool:
     roles = best_names(header, columns)
-    return bool(roles) and all(role in roles for role, column in columns.items() if column.required)
+    return bool(roles) and all(role in roles for role in required(columns))
 
 
 def choose_names(path: Path, header: Sequence[str], columns: Columns) -> dict[str, str]:
@@ -67,28 +71,18 @@ def positions(where: str, header: Sequence[str], names: Mapping[str, str]) -> di
 
 def missing_columns(path: Path, header: Sequence[str], columns: Columns) -> UserError:
     found = best_names(header, columns)
-    absent = [role for role, column in columns.items() if column.required and role not in found]
+    absent = [role for role in required(columns) if role not in found] or list(columns)
     header = [name.strip()[:60] for name in header if name.strip()]
     lines = [f"{path} has the columns {_listed(header) or '(none)'}."]
-    for role in absent or columns:
+    if not found:
+        names = _listed([columns[role].names[0] for role in absent])
+        lines.append(f"If these are data, the file has no header: add a first row that names its columns ({names}).")
+    for role in absent:
         column = columns[role]
         fix = f"Set {column.setting} to the column's name" if column.setting else "Rename the column"
-        lines.append(
-            f"None is the {role} column ({_listed(column.names)}). {fix}, or add a header if there is none."
-            + did_you_mean(column.names[0] if column.names else role, header[:1000])
-        )
+        nearest = did_you_mean(column.names[0], header[:1000])
+        lines.append(f"None is the {role} column ({_listed(column.names)}). {fix}.{nearest}")
     return UserError("\n".join(lines))
-
-
-def sole_role(path: Path, columns: Columns) -> str:
-    """The role that a text without a column name fills."""
-    required = [role for role, column in columns.items() if column.required]
-    if len(required) != 1:
-        raise UserError(
-            f"{path} holds bare texts, but named columns are needed ({', '.join(required or columns)}). "
-            "Use a CSV file with a header, or JSON objects."
-        )
-    return required[0]
 
 
 def _listed(names: Sequence[str]) -> str:

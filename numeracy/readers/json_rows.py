@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from numeracy.errors import UserError
-from numeracy.readers.columns import Columns, Row, best_names, choose_names, fills, plain_name, positions, sole_role
+from numeracy.readers.columns import Columns, Row, best_names, choose_names, fills, plain_name, positions, required
 from numeracy.system.terminal import note
 
 _CONTENT = re.compile(r"[^ \t\n\ufeff\x1a]")
@@ -97,7 +97,9 @@ def _keys(values: Iterable[Any]) -> list[str]:
 
 def _rows(path: Path, unit: str, items: Items, columns: Columns) -> Iterator[Row]:
     if items and isinstance(items[0][1], str):
-        keys = columns[sole_role(path, columns)].names[:1]
+        if len(roles := required(columns)) != 1:
+            raise UserError(f"{path} holds bare texts, but objects with {', '.join(roles or columns)} are needed.")
+        keys = columns[roles[0]].names[:1]
         items = [(number, _Object(keys, (item,))) for number, item in items]
     for number, item in items:
         if not isinstance(item, _Object):

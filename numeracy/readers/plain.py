@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from numeracy.readers.columns import Columns, Row, fills, sole_role
+from numeracy.readers.columns import Columns, Row, fills, required
 from numeracy.readers.delimited import SEPARATORS, read_delimited
 from numeracy.readers.json_rows import read_json_rows
+from numeracy.system.terminal import warn
 
 _JSON_OBJECT = re.compile(r'\s*(?:\[\s*)?\{\s*"[^"]*"\s*:')
 
@@ -17,7 +18,12 @@ def read_plain(path: Path, text: str, columns: Columns) -> Iterator[Row]:
     lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
     first = lines[0][1].strip().replace('"', "") if lines else ""
     # Excel saves its tab-separated files as .txt. Prose has a space after its commas, so it is no header.
-    if any(fills(first.split(mark), columns) for mark in SEPARATORS if mark in first and f"{mark} " not in first):
+    has_header = any(fills(first.split(gap), columns) for gap in SEPARATORS if gap in first and f"{gap} " not in first)
+    if has_header or len(roles := required(columns)) != 1:
         return read_delimited(path, text, columns)
-    blank, role = dict.fromkeys(columns, ""), sole_role(path, columns)
-    return (Row(f"line {number}", blank | {role: line}) for number, line in lines)
+    if sum("\t" in line.strip() for _, line in lines) > 0.9 * len(lines):
+        warn(
+            f"{path} has tab-separated columns but no header, so each whole line is read as one {roles[0]}. "
+            f"To read one column, add a first line that calls it '{columns[roles[0]].names[0]}' and names the others."
+        )
+    return (Row(f"line {number}", dict.fromkeys(columns, "") | {roles[0]: line}) for number, line in lines)

@@ -18,6 +18,7 @@ COLUMNS = {
     "label": Column(("gold_label", "label"), required=False),
 }
 TEXT = {"text": COLUMNS["text"]}
+PAIR = {"premise": Column(("premise",)), "label": Column(("label",))}
 CLEAN = 'text,label\n"Café up 1,000",007\nNA,3.10\n'
 ROWS = [("Café up 1,000", "007"), ("NA", "3.10")]
 OBJECTS = '{"text": "Café up 1,000", "label": "007"}', '{"label": 3.10, "text": "NA", "parse": [[{}]]}'
@@ -89,7 +90,7 @@ REFUSED = {
     "spaces.csv": (" \n\n", "is empty"),
     "header.csv": ("text,label\n", "no rows"),
     "array.json": ("[]", "no rows"),
-    "other.csv": ("texte;b\n1;2\n", r"columns 'texte', 'b'.\n.*data.columns.text.*Did you mean 'texte'"),
+    "other.csv": ("texte;b\n1;2\n", r"columns 'texte', 'b'.\n.*\n.*data.columns.text.*Did you mean 'texte'"),
     "name-as-data.csv": ("words,kind\nhello,text\nbye,title\n", "None is the text column"),
     "twice.csv": ("text,Text\na,b\n", "line 1: 2 columns are named 'text'"),
     "ragged.csv": ("text,label\na,1\nup 1,000,2\n", "line 3: there are 3 cells"),
@@ -193,10 +194,25 @@ def test_a_guess_or_a_skipped_line_is_reported(read, capsys, content, said):
 
 
 def test_bare_texts_need_exactly_one_required_role(read):
-    with pytest.raises(UserError, match="named columns are needed"):
-        read("a.txt", "a\n", {"premise": Column(("premise",)), "label": Column(("label",))})
+    with pytest.raises(UserError, match="objects with premise, label are needed"):
+        read("a.json", '["a"]', PAIR)
     with pytest.raises(UserError, match="None is the label column"):
         read("a.csv", "a,b\n1,2\n", {"label": COLUMNS["label"]})
+
+
+@pytest.mark.parametrize(("name", "gap"), [("a.txt", "\t"), ("a.txt", ";"), ("a.tsv", "\t"), ("a.csv", ",")])
+def test_a_table_without_a_header_is_told_which_to_add(read, name, gap):
+    rows = f"It has 4 legs{gap}yes\nIt has 2{gap}no\n"
+    with pytest.raises(UserError, match=r"'It has 4 legs', 'yes'.\n.*no header.*\('premise', 'label'\)"):
+        read(name, rows, PAIR)
+    assert read(name, f"Report\npremise{gap}label\n{rows}", PAIR) == [("It has 4 legs", "yes"), ("It has 2", "no")]
+
+
+def test_columns_that_are_read_as_one_text_are_warned_of(read, capsys):
+    assert read("a.txt", "17\tUp 4\n18\tDown 2\n", TEXT) == [("17\tUp 4",), ("18\tDown 2",)]
+    assert "tab-separated columns but no header" in capsys.readouterr().err
+    read("a.txt", "\tIndented 4\n\tIndented 2\nOne\ttab\n", TEXT)
+    assert not capsys.readouterr().err
 
 
 LONG_ROWS = {"a.csv": 'text,b\n"{}",1', "a.txt": "{}", "a.json": '[{{"text": "{}"}}]'}
