@@ -23,7 +23,7 @@ def read_plain(path: Path, text: str, columns: Columns) -> Iterator[Row]:
         return read_delimited(path, text, columns)
     if sum("\t" in line.strip() for _, line in lines) > 0.9 * len(lines):
         warn(
-            f"{path} has tab-separated columns but no header, so each whole line is read as one {roles[0]}. "
-            f"To read one column, add a first line that calls it '{columns[roles[0]].names[0]}' and names the others."
+            f"{path} has tab-separated columns but no header that names the {roles[0]}, so lines are read whole. "
+            f"To read one column, start with a line of column names, and call that one '{columns[roles[0]].names[0]}'."
         )
     return (Row(f"line {number}", dict.fromkeys(columns, "") | {roles[0]: line}) for number, line in lines)
