@@ -141,11 +141,10 @@ def _confusion(details: Mapping[str, Any], split: str) -> Table:
 
 
 def audit_table(metrics: Mapping[str, float]) -> Table:
-    leaks = metrics.get("audit/twins/in_evaluation") or metrics.get("audit/near/in_evaluation")
     rows = [
         [name, *(metrics.get(f"audit/{kind}/{key}", "") for key in ("in_evaluation", "in_test", "agreement"))]
-        for kind, name in (("exact", "exactly"), ("twins", "but for numerals"), ("near", "nearly"))
-        if leaks and f"audit/{kind}/in_evaluation" in metrics
+        for kind, name in (("exact", "exactly"), ("twins", "but for numerals"))
+        if metrics.get("audit/twins/in_evaluation")
     ]
     header = ["repeated", "in validation or test", "in test", "labels agree"]
     return Table("audit", "Training instances that recur in evaluation", header, rows)
