@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 
 from numeracy import search
 from numeracy.datastore.read import Datastore
-from numeracy.knnlm.ranking import Candidates, Mixture
+from numeracy.knnlm.ranking import Candidates, Mixture, best
 from numeracy.metrics.numerals import hits
 
 # name: (index into TOLERANCES, index into TOPS)
@@ -40,12 +40,12 @@ def main() -> None:
     held_out = wording % 20 == 0
     queries, stored = np.flatnonzero(held_out), np.flatnonzero(~held_out)
     stored = stored[np.argsort(wording[stored], kind="stable")]
-    candidates, mixture = Candidates([], numerals), Mixture()
-    value_of_key = candidates.ids(numerals)[numeral_of_key]
+    candidates, mixture = Candidates([], numerals, numeral_of_key), Mixture()
     accepted = candidates.accepted([numerals[index] for index in numeral_of_key[queries]])
 
     def accuracy(found: search.Neighbours) -> list[float]:
-        shares = hits(candidates.rank_knn(value_of_key[stored[found.ids]], found.distances, mixture), accepted).mean(0)
+        ranked = best(*candidates.mix(candidates.of_key[stored[found.ids]], found.distances, None, mixture))
+        shares = hits(ranked, accepted).mean(0)
         return [100 * shares[cell] for cell in SCORES.values()]
 
     def show(name: str, scores: list[float]) -> None:

@@ -1,6 +1,6 @@
 """What hooks into a run."""
 
-from numeracy.callbacks.datastore import DatastoreWriter
+from numeracy.callbacks.datastore import BuildDatastore
 from numeracy.callbacks.innumeracy import InnumeracyTrace
 
-__all__ = ["DatastoreWriter", "InnumeracyTrace"]
+__all__ = ["BuildDatastore", "InnumeracyTrace"]

@@ -1,34 +1,44 @@
 """Datastores in their own right: build one, add a corpus to it, describe it."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from numeracy.configs.loader import Request
 from numeracy.datamodules.batching import Split
 from numeracy.datastore.manifest import MANIFEST, Manifest
 from numeracy.datastore.read import Datastore
-from numeracy.datastore.write import check_writable
+from numeracy.datastore.write import check_writable, content_of
+from numeracy.encoder.source import ModelSource
 from numeracy.errors import UserError
 from numeracy.system import distributed
 from numeracy.system.locks import locked
 from numeracy.system.terminal import is_first_process, muted, note, printable, results
-from numeracy.workflows.job.prepare import prepare
+from numeracy.workflows.job.prepare import Job, prepare
 from numeracy.workflows.job.trainers import Trainers
 from numeracy.workflows.launch.cluster import find_cluster, relaunch
 from numeracy.workflows.launch.quiet import quieten
 from numeracy.workflows.launch.receipts import RELAUNCHED
 from numeracy.workflows.output.screen import print_table
 from numeracy.workflows.output.tables import Table
-from numeracy.workflows.steps.encode import Encoding, content_of
+from numeracy.workflows.steps.encode import Encoding
 
 
 def settings_of(folder: Path, given: Mapping[str, str]) -> dict[str, str]:
     """The settings that add to a datastore the way it was built."""
-    recipe = Manifest.load(folder).recipe
-    model = {} if {"run", "init_from", "model", "model.name"} & set(given) else {"model.name": recipe.model}
-    return model | {
+    manifest = Manifest.load(folder)
+    recipe, beside = manifest.recipe, ModelSource(folder.resolve().parent / "model")
+    model = beside if beside.card and beside.card.backbone == recipe.weights else ModelSource(recipe.model)
+    style = manifest.segments[-1].style or (model.card.style if model.card else {})
+    settings = {f"numerals.{name}": str(value) for name, value in style.items() if name != "rule"}
+    if not {"run", "init_from", "model", "model.name"} & set(given):
+        if Path(model.name).is_absolute() and not Path(model.name).exists():
+            raise UserError(f"The model of {folder} is no longer at {model.name}. Say where it is with run=RUN.")
+        settings["model.name"] = model.name
+    return settings | {
         "notation": recipe.notation,
         "knn.layer": str(recipe.layer),
         "knn.window": recipe.windows[0],
@@ -41,16 +51,26 @@ def write(request: Request, folder: Path, part: str, adding: bool, arguments: li
     config = request.config
     cluster = find_cluster(config.trainer)
     cluster.connect(config.trainer.timeout_minutes)
-    check_writable(folder)
+    check_writable(folder, [config.data.path, config.run, config.init_from])
+
+    def read(rule: int) -> tuple[Job, Split]:
+        job = prepare(replace(request, config=replace(config, data=replace(config.data, rule=rule))), False, cluster)
+        return job, job.data.split("train") if part == "train" else job.data.everything()
+
+    def content(rule: int) -> str:
+        """A corpus that is stored under an earlier reading rule is still the same corpus."""
+        with muted():
+            found = split if rule == config.data.rule else read(rule)[1]
+        return content_of(found.examples, found.tokens)
+
     with muted(RELAUNCHED in os.environ):
-        job = prepare(request, False, cluster)
-        split = job.data.split("train") if part == "train" else job.data.everything()
+        job, split = read(config.data.rule)
     encoding = Encoding(job, job.source, Trainers(cluster, cluster.precision(config.trainer.precision)))
     with ExitStack() as stack:
 
         def claim() -> bool:
             stack.enter_context(locked(folder))
-            return _is_needed(folder, encoding, split, adding, config.overwrite)
+            return _is_needed(folder, encoding, cache(content), adding, config.overwrite)
 
         if not distributed.on_first(claim):
             note(f"{folder} holds this corpus already.")
@@ -62,23 +82,23 @@ def write(request: Request, folder: Path, part: str, adding: bool, arguments: li
             encoding.build(split, f"{config.data.name} ({part}){source}", folder, replace=not adding)
 
 
-def _is_needed(folder: Path, encoding: Encoding, split: Split, adding: bool, overwrite: bool) -> bool:
+def _is_needed(folder: Path, encoding: Encoding, content: Callable[[int], str], adding: bool, overwrite: bool) -> bool:
     if not adding and (overwrite or not (folder / MANIFEST).exists()):
         return True
     datastore = Datastore([folder])
     mismatch = datastore.mismatch(encoding.recipe, encoding.job.data.notation)
-    contents = [segment.info.content for segment in datastore.segments]
+    held = [segment.info.content == content(segment.info.rule) for segment in datastore.segments]
     if not adding:
-        if mismatch or contents != [content_of(split)]:
+        if mismatch or held != [True]:
             raise UserError(
                 f"{folder} holds another datastore. Use `datastore add`, another folder, or overwrite=true."
             )
         return False
     if mismatch:
         raise UserError(mismatch)
-    if datastore.manifests[folder].recipe.windows != encoding.recipe.windows:
+    if datastore.recipe.windows != encoding.recipe.windows:
         raise UserError(f"Every corpus of {folder} needs the same context ranges. Drop knn.window and its like.")
-    return content_of(split) not in contents
+    return not any(held)
 
 
 def show(folder: Path) -> None:

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 from numeracy.errors import UserError
 from numeracy.system.storage import fingerprint, fingerprint_file, fingerprint_texts, read_versioned, write_json
 from numeracy.text.notations import Notation
 
-MANIFEST, FORMAT = "manifest.json", 1
+MANIFEST, FORMAT = "manifest.json", 2
 SAMPLE = 2000
 
 
@@ -38,6 +39,12 @@ class Recipe:
         return [cause for differs, cause in checks if differs]
 
 
+def layer_index(layer: int, depth: int) -> int:
+    if not -depth - 1 <= layer <= depth:
+        raise UserError(f"knn.layer={layer}, but this model's layers go from {-depth - 1} to {depth}.")
+    return layer % (depth + 1)
+
+
 @dataclass
 class Segment:
     """One corpus. Its folder never changes once the manifest names it."""
@@ -50,6 +57,11 @@ class Segment:
     passages: int
     precision: str
     files: dict[str, dict] = field(default_factory=dict)  # name to size and hash
+    style: dict[str, Any] = field(default_factory=dict)  # how its numerals were read; format 1 did not record that
+
+    @property
+    def rule(self) -> int:
+        return self.style.get("rule", 1)
 
 
 @dataclass
@@ -63,7 +75,9 @@ class Manifest:
 
     @property
     def fingerprint(self) -> str:
-        return fingerprint(asdict(self))
+        """Calibrations refer to it, so what format 1 lacked must not change it."""
+        segments = [{name: value for name, value in asdict(s).items() if value != {}} for s in self.segments]
+        return fingerprint({"recipe": asdict(self.recipe), "segments": segments})
 
     def save(self, folder: Path) -> None:
         head = {"format": FORMAT, "count": self.count, "fingerprint": self.fingerprint}
@@ -83,7 +97,7 @@ class Manifest:
         except (KeyError, TypeError):
             whole = False
         if not whole:
-            raise UserError(f"{folder / MANIFEST} was altered, or is not numeracy's. Build the datastore again.")
+            raise UserError(f"{folder / MANIFEST} was altered, or is not numeracy's. Build in a new folder.")
         return manifest
 
     def verify(self, folder: Path) -> None:

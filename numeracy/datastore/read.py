@@ -1,7 +1,8 @@
 """One or several datastores, opened as one numbered list of keys."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,9 @@ from numeracy.datastore.manifest import Manifest, Recipe, Segment, reframed_fing
 from numeracy.errors import UserError
 from numeracy.system.storage import fingerprint
 from numeracy.text.examples import Example
-from numeracy.text.notations import Notation
+from numeracy.text.notations import Notation, get_notation
+
+Own = tuple[int, ...]  # the `text_hashes` of the passages that are no evidence for a query, being its own
 
 
 class OpenSegment:
@@ -26,7 +29,11 @@ class OpenSegment:
             for name in ("numerals", "passages")
         )
         self.texts = self.passages["text"]
+        self.text = lru_cache(16)(lambda passage: self.texts[passage].as_py())  # a long one has many keys
         self.passage, self.start, self.end = (self.numerals[name].to_numpy() for name in ("passage", "start", "end"))
+
+    def is_in(self, notation: Notation) -> bool:
+        return reframed_fingerprint(self.texts, get_notation(notation, self.info.rule)) == self.info.reframed
 
     def keys(self, window: str) -> np.ndarray:
         return np.load(self.folder / f"keys-{window}.npy", mmap_mode="r")
@@ -40,6 +47,7 @@ class Datastore:
     def __init__(self, folders: Sequence[str | Path], verify: bool = True) -> None:
         """With `verify`, every file is first checked against its recorded hash."""
         self.manifests = {Path(folder): Manifest.load(Path(folder)) for folder in folders}
+        self.recipe = next(iter(self.manifests.values())).recipe
         self.segments: list[OpenSegment] = []
         self._keys: dict[str, list[np.ndarray]] = {}
         for folder, manifest in self.manifests.items():
@@ -56,7 +64,7 @@ class Datastore:
         for folder, manifest in self.manifests.items():
             causes = manifest.recipe.differences(wanted)
             own = [segment for segment in self.segments if segment.folder.parent == folder]
-            if any(reframed_fingerprint(segment.texts, notation) != segment.info.reframed for segment in own):
+            if any(not segment.is_in(notation) for segment in own):
                 causes.append(f"another notation ({manifest.recipe.notation}, as it was then)")
             if causes:
                 return (
@@ -77,6 +85,16 @@ class Datastore:
         """[count] the `text_hashes` of each key's passage."""
         return np.concatenate([segment.passages["plain"].to_numpy()[segment.passage] for segment in self.segments])
 
+    @cached_property
+    def _by_passage(self) -> tuple[np.ndarray, np.ndarray]:
+        order = np.argsort(self.passage_hashes, kind="stable")
+        return self.passage_hashes[order], order
+
+    def keys_of(self, passages: Own) -> np.ndarray:
+        (hashes, keys), wanted = self._by_passage, np.array(passages, np.uint64)
+        ranges = zip(hashes.searchsorted(wanted), hashes.searchsorted(wanted, "right"), strict=True)
+        return np.concatenate([keys[:0], *(keys[start:end] for start, end in ranges)])
+
     @property
     def wordings(self) -> np.ndarray:
         """The `text_hashes`, blind to numerals, of all passages."""
@@ -94,16 +112,15 @@ class Datastore:
 
     def example(self, key: int) -> Example:
         """The passage of a key, with its numeral as the span."""
-        index = int(np.searchsorted(self.offsets, key, side="right")) - 1
+        index = bisect_right(self.offsets, key) - 1
         segment, row = self.segments[index], key - self.offsets[index]
-        text, start, end = (
-            segment.texts[segment.passage[row]].as_py(),
-            int(segment.start[row]),
-            int(segment.end[row]),
-        )
+        text, start, end = segment.text(segment.passage[row]), int(segment.start[row]), int(segment.end[row])
         return Example(text, text[start:end], span=(start, end))
 
-    def neighbour(self, key: int, distance: float, reach: int) -> dict[str, Any]:
-        """A key as evidence, with `reach` characters on each side of its numeral."""
-        example = self.example(key)
-        return {"numeral": example.numeral, "text": example.marked(reach), "distance": round(distance, 4)}
+    def neighbours(self, ids: np.ndarray, distances: np.ndarray, reach: int) -> list[dict[str, Any]]:
+        """Keys as evidence, with `reach` characters on each side of their numerals."""
+        examples = map(self.example, ids[ids >= 0].tolist())
+        return [
+            {"numeral": example.numeral, "text": example.marked(reach), "distance": round(distance, 4)}
+            for example, distance in zip(examples, distances.tolist(), strict=False)
+        ]

@@ -1,5 +1,7 @@
 """Searching a datastore, leaving each query's own passage out."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,11 +11,14 @@ import numpy as np
 import torch
 
 from numeracy import search
-from numeracy.datastore.read import Datastore, OpenSegment
-from numeracy.search import Neighbours
+from numeracy.datastore.read import Datastore, OpenSegment, Own
+from numeracy.search.neighbours import Neighbours, nearest, no_neighbours
 from numeracy.system.locks import locked
 from numeracy.system.storage import fingerprint_file, write_text
 from numeracy.system.terminal import note
+
+MOST_SPARE = 1 << 18  # neighbours that the queries of one passage may find only to drop them
+COPIED = 1 << 15  # keys
 
 
 @dataclass
@@ -41,44 +46,44 @@ class Retriever:
 
     @cached_property
     def _indexes(self) -> list[search.Index]:
+        device = torch.device(self.device)
         return [
             search.open_approximate(segment.keys(self.window), self._approximate_path(segment), self.probes)
             if self.approximate
-            else search.open_exact(
-                segment.keys(self.window),
-                segment.flat_index(self.window),
-                self.backend,
-                torch.device(self.device),
-            )
+            else search.open_exact(segment.keys(self.window), segment.flat_index(self.window), self.backend, device)
             for segment in self.datastore.segments
         ]
 
-    @cached_property
-    def _sorted_passages(self) -> np.ndarray:
-        return np.sort(self.datastore.passage_hashes)
-
-    def own_keys(self, passages: np.ndarray) -> np.ndarray:
-        """For each of these `text_hashes`, how many keys come from that same passage."""
-        stored = self._sorted_passages
-        return np.searchsorted(stored, passages, "right") - np.searchsorted(stored, passages, "left")
-
-    def search(self, queries: np.ndarray, k: int, passages: np.ndarray | None = None) -> Neighbours:
-        """The k nearest keys of each query, but for those of its own passage."""
-        if passages is None:
-            parts = [index.search(queries, k) for index in self._indexes]
-            return search.merge(parts, self.datastore.offsets, k)
-        found = Neighbours(np.full((len(queries), k), np.inf, np.float32), np.full((len(queries), k), -1, np.int64))
-        # Ask for enough spare neighbours, rounded up to a power of two so that few searches are needed.
-        own = self.own_keys(passages)
-        spare = np.where(own, 2 ** np.ceil(np.log2(np.maximum(own, 1))), 0).astype(np.int64)
-        for extra in np.unique(spare):
-            rows = np.flatnonzero(spare == extra)
-            distances, ids = self.search(queries[rows], k + int(extra))
-            dropped = (ids < 0) | (self.datastore.passage_hashes[ids] == passages[rows, None])
-            kept = np.argsort(dropped, axis=1, kind="stable")[:, :k]
-            found.distances[rows] = np.take_along_axis(np.where(dropped, np.inf, distances), kept, 1)
-            found.ids[rows] = np.take_along_axis(np.where(dropped, -1, ids), kept, 1)
+    def search(self, queries: np.ndarray, k: int, own: Sequence[Own] | None = None) -> Neighbours:
+        """The k nearest keys of each query, but for those of its own passages."""
+        if own is None:
+            return search.merge([index.search(queries, k) for index in self._indexes], self.datastore.offsets, k)
+        found, by_passage, by_spare = no_neighbours(len(queries), k), defaultdict(list), defaultdict(list)
+        for row, passages in enumerate(own):
+            by_passage[passages].append(row)
+        for passages, rows in by_passage.items():
+            keys = self.datastore.keys_of(passages)
+            if len(keys) * len(rows) > MOST_SPARE:
+                found.distances[rows], found.ids[rows] = self._without(keys, queries[rows], k)
+            else:  # spare neighbours make up for its keys; a power of two of them, so that few searches are needed
+                by_spare[len(keys) and 1 << (len(keys) - 1).bit_length()] += rows
+        for spare, rows in by_spare.items():
+            distances, ids = self.search(queries[rows], k + spare)
+            for at, row in enumerate(rows if spare else ()):
+                dropped = np.isin(self.datastore.passage_hashes[ids[at]], np.array(own[row], np.uint64))
+                distances[at, dropped], ids[at, dropped] = np.inf, -1
+            found.distances[rows], found.ids[rows] = nearest(distances, ids, k)
         return found
+
+    def _without(self, keys: np.ndarray, queries: np.ndarray, k: int) -> Neighbours:
+        """An exact search of copies of all the other keys, a part at a time."""
+        others, best = np.delete(np.arange(self.datastore.count), keys), no_neighbours(len(queries), k)
+        for start in range(0, len(others), COPIED):
+            part = others[start : start + COPIED]
+            index = search.open_exact(self.datastore.keys(self.window, part), None, "torch", torch.device(self.device))
+            distances, ids = index.search(queries, k)
+            best = search.merge([best, Neighbours(distances, np.where(ids < 0, -1, part[ids]))], [0, 0], k)
+        return best
 
 
 def _is_whole(path: Path) -> bool:

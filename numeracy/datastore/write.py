@@ -1,31 +1,33 @@
 """Turning encoded rows into a segment, and adding it to a datastore in one step."""
 
+import re
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
-from numeracy.datastore.manifest import (
-    MANIFEST,
-    Manifest,
-    Recipe,
-    Segment,
-    describe_files,
-    reframed_fingerprint,
-)
+from numeracy.datastore.manifest import MANIFEST, Manifest, Recipe, Segment, describe_files, reframed_fingerprint
+from numeracy.encoder.tokens import Tokens
 from numeracy.errors import UserError
 from numeracy.search import has_faiss, write_flat_index
 from numeracy.system.locks import LOCK
 from numeracy.system.row_log import RowLog
-from numeracy.system.storage import ASIDE, fingerprint, remove, written_aside
+from numeracy.system.storage import ASIDE, fingerprint, fingerprint_texts, remove, written_aside
 from numeracy.text.examples import Example, Passage, text_hashes
 from numeracy.text.notations import Notation
+from numeracy.text.styles import Style
 
-SEGMENT, BUILDING = "segment-", "building-"
+_ASIDE = rf"(?:{re.escape(ASIDE)}[0-9a-f]{{8}}-)*"
+_FILE = r"keys-\w+\.npy|index-\w+\.faiss|approximate-\w+\.(?:faiss|hash)|(?:numerals|passages)\.arrow"
+# All that a build writes. One that was killed is in no manifest, and is known by these names alone.
+OURS = re.compile(
+    rf"{re.escape(LOCK)}|{_ASIDE}{MANIFEST}|building-[0-9a-f]{{16}}/(?:[0-9a-f]{{32}}\.rows)?"
+    rf"|{_ASIDE}segment-[0-9a-f]{{8}}/(?:{re.escape(LOCK)}|{_ASIDE}(?:{_FILE}))?"
+)
 
 
 @dataclass
@@ -35,6 +37,7 @@ class Addition:
     folder: Path
     recipe: Recipe
     notation: Notation
+    style: Style
     corpus: str
     examples: Sequence[Example]
     content: str
@@ -45,7 +48,7 @@ class Addition:
         recipe = self.recipe
         name = fingerprint(recipe.weights, recipe.layer, recipe.windows, self.content, self.precision)[:16]
         widths = dict.fromkeys(recipe.windows, recipe.width)
-        return RowLog(self.folder / f"{BUILDING}{name}", len(self.examples), widths)
+        return RowLog(self.folder / f"building-{name}", len(self.examples), widths)
 
     def commit_keys(self, keys: Mapping[str, np.ndarray]) -> None:
         with closing(self.log()) as log:
@@ -54,7 +57,7 @@ class Addition:
 
     def commit(self) -> None:
         """Until the new manifest is in place, readers see the previous datastore whole."""
-        name = f"{SEGMENT}{uuid.uuid4().hex[:8]}"
+        name = f"segment-{uuid.uuid4().hex[:8]}"
         passages = list(dict.fromkeys(example.text for example in self.examples))
         with written_aside(self.folder / name) as aside:
             aside.mkdir()
@@ -66,23 +69,14 @@ class Addition:
             self._write_tables(aside, passages)
             files = describe_files(aside)
         reframed = reframed_fingerprint(passages, self.notation)
-        segment = Segment(
-            name,
-            self.corpus,
-            self.content,
-            reframed,
-            len(self.examples),
-            len(passages),
-            self.precision,
-            files,
-        )
+        counts = len(self.examples), len(passages)
+        segment = Segment(name, self.corpus, self.content, reframed, *counts, self.precision, files, asdict(self.style))
         keep = not self.replace and (self.folder / MANIFEST).exists()
         manifest = Manifest(self.recipe, [*(Manifest.load(self.folder).segments if keep else []), segment])
         manifest.save(self.folder)
+        kept = {MANIFEST, LOCK, *(segment.folder for segment in manifest.segments)}
         for path in self.folder.iterdir():
-            if path.name.startswith((SEGMENT, BUILDING, ASIDE)) and path.name not in {
-                s.folder for s in manifest.segments
-            }:
+            if path.name not in kept and not _foreign(path, self.folder):
                 remove(path)
 
     def _write_tables(self, folder: Path, passages: list[str]) -> None:
@@ -105,10 +99,30 @@ class Addition:
                 writer.write_table(table)
 
 
-def check_writable(folder: Path) -> None:
-    """Refuse a folder that holds anything but a datastore, finished or not."""
+def content_of(examples: Sequence[Example], tokens: Tokens) -> str:
+    """A hash of all that a datastore takes from a corpus."""
+    texts = fingerprint_texts(dict.fromkeys(example.text for example in examples))
+    return fingerprint(texts, tokens.fingerprint, fingerprint_texts(example.numeral for example in examples))
+
+
+def check_writable(folder: Path, inputs: Iterable[str | Path | None] = ()) -> None:
+    """Refuse a folder that holds an input, or anything but a datastore, finished or not."""
+    fix = "A datastore needs a folder of its own."
     if folder.is_file():
-        raise UserError(f"{folder} is a file. A datastore needs a folder of its own.")
+        raise UserError(f"{folder} is a file. {fix}")
+    for path in filter(None, inputs):
+        if Path(path).expanduser().resolve().is_relative_to(folder.resolve()):
+            raise UserError(f"{folder} holds {path}, which the datastore is built from. {fix}")
     for path in folder.iterdir() if folder.exists() else []:
-        if path.name not in (MANIFEST, LOCK) and not path.name.startswith((SEGMENT, BUILDING, ASIDE)):
-            raise UserError(f"{folder} holds other files, such as {path.name}. A datastore needs a folder of its own.")
+        if foreign := _foreign(path, folder):
+            raise UserError(f"{folder} holds other files, such as {foreign}. {fix}")
+    if (folder / MANIFEST).exists():
+        Manifest.load(folder)
+
+
+def _foreign(path: Path, folder: Path) -> str:
+    """The name of something at or below `path` that no build wrote, if there is any."""
+    name = path.relative_to(folder).as_posix() + "/" * path.is_dir()
+    if path.is_symlink() or not OURS.fullmatch(name):
+        return name
+    return next(filter(None, (_foreign(part, folder) for part in path.iterdir())), "") if path.is_dir() else ""

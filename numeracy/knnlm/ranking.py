@@ -1,11 +1,18 @@
-"""The kNN-LM itself: from neighbours and p_LM to ranked numerals (Sakamoto and Aizawa, section 4)."""
+"""The paper's kNN-LM: from neighbours and p_LM to ranked numerals (Sakamoto and Aizawa, section 4)."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from numeracy.knnlm import scale
+from numeracy.knnlm.belief import Belief
 from numeracy.metrics.values import TOP, Values
+
+LISTED, UNLISTED = 200, 0.15  # the values that a belief lists, and the share that it leaves for all others
+_STEPS = np.abs(np.subtract.outer(np.arange(scale.BINS), np.arange(scale.BINS)))
+_SPREAD = np.exp(-_STEPS / (0.2 * scale.PER_DECADE)) + 1e-4
+_SPREAD /= _SPREAD.sum(axis=1, keepdims=True)
 
 
 @dataclass(frozen=True)
@@ -19,34 +26,50 @@ class Mixture:
 
 
 class Candidates(Values):
-    """Every value that can be predicted, numbered in ascending order. Ties go to the smaller value."""
+    """Every value that can be predicted. Ties go to the smaller one."""
 
-    def __init__(self, vocabulary: Sequence[str], stored: Sequence[str] = ()) -> None:
-        """`vocabulary` names the columns of p_LM, in ascending order; `stored` are a datastore's numerals."""
+    def __init__(self, vocabulary: Sequence[str], stored: Sequence[str] = (), of_key: np.ndarray | None = None) -> None:
+        """`vocabulary` names the columns of p_LM, in ascending order. The others are a datastore's `numerals`."""
         super().__init__([*vocabulary, *stored])
-        self._of_column = self.ids(vocabulary)
+        self.numbers = scale.as_numbers(self.values)
+        self.of_column, self.of_key = self.ids(vocabulary), self.ids(stored)[slice(None) if of_key is None else of_key]
+        self.counts = np.bincount(self.of_key, minlength=len(self.values))
         self._column_of = np.full(len(self.values), -1)
-        self._column_of[self._of_column] = np.arange(len(vocabulary))
+        self._column_of[self.of_column] = np.arange(len(vocabulary))
 
-    def rank_lm(self, lm: np.ndarray) -> np.ndarray:
-        """[B, vocabulary] log p_LM to [B, TOP] ids."""
-        return _best(np.broadcast_to(self._of_column, lm.shape), lm)
+    def mix(
+        self,
+        values: np.ndarray,
+        distances: np.ndarray,
+        lm: np.ndarray | None,
+        mixture: Mixture,
+        listed: np.ndarray | None = None,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The paper's equation 1, or p_kNN alone: ids, with -1 in unused slots, and their log-probabilities.
 
-    def rank_knn(self, values: np.ndarray, distances: np.ndarray, mixture: Mixture) -> np.ndarray:
-        """[B, k] ids of the neighbours' values, and their squared distances, to [B, TOP] ids."""
-        return _best(*_sum_by_value(values[:, : mixture.k], log_weights(distances, mixture)))
-
-    def rank_mixed(
-        self, values: np.ndarray, distances: np.ndarray, lm: np.ndarray, lm_best: np.ndarray, mixture: Mixture
-    ) -> np.ndarray:
-        """`lm_best` is `rank_lm(lm)`: no other value can reach the top without a neighbour."""
-        values = np.hstack([values[:, : mixture.k], lm_best])
-        weights = np.hstack([log_weights(distances, mixture), np.full(lm_best.shape, -np.inf)])
-        values, knn = _sum_by_value(values, weights)
+        `values` are the [B, k] ids of the neighbours' values. Beside them come the `listed` ids, or else all the LM's.
+        """
+        values, weights = values[:, : mixture.k], log_weights(distances, mixture)
+        if lm is None:
+            return _sum_by_value(values, weights)
+        listed = np.broadcast_to(self.of_column, lm.shape) if listed is None else listed
+        values, knn = _sum_by_value(np.hstack([values, listed]), np.hstack([weights, np.full(listed.shape, -np.inf)]))
         columns = np.where(values >= 0, self._column_of[values], -1)
         from_lm = np.where(columns >= 0, np.take_along_axis(lm, columns, 1).astype(np.float64), -np.inf)
         with np.errstate(divide="ignore"):
-            return _best(values, np.logaddexp(np.log(mixture.lam) + knn, np.log1p(-mixture.lam) + from_lm))
+            return values, np.logaddexp(np.log(mixture.lam) + knn, np.log1p(-mixture.lam) + from_lm)
+
+    def rank_lm(self, lm: np.ndarray) -> np.ndarray:
+        """[B, vocabulary] log p_LM to [B, TOP] ids. No other value can reach a mixture's top without a neighbour."""
+        return best(np.broadcast_to(self.of_column, lm.shape), lm)
+
+    def belief(self, ids: np.ndarray, logs: np.ndarray, signs: bool) -> Belief:
+        """Of one query's `mix`. The unlisted share lies near the listed numbers."""
+        ids, exact = ids[ids >= 0], np.exp(logs[ids >= 0])
+        kept, numbers = np.sort(np.argsort(-exact, kind="stable")[: min(LISTED, np.count_nonzero(exact))]), self.numbers
+        by_bin = np.bincount(scale.bin_of(numbers[ids]), exact * (numbers[ids] != 0), 2 * scale.BINS) + 1e-6
+        bins, exact = (by_bin.reshape(2, -1)[: 1 + signs] @ _SPREAD).ravel(), exact[kept] * (1 - UNLISTED)
+        return Belief(self.written(ids[kept]), exact, bins * (1 - exact.sum()) / bins.sum())
 
 
 def log_weights(distances: np.ndarray, mixture: Mixture) -> np.ndarray:
@@ -68,7 +91,7 @@ def _sum_by_value(values: np.ndarray, logs: np.ndarray) -> tuple[np.ndarray, np.
     return np.where(first, values, -1), sums
 
 
-def _best(values: np.ndarray, scores: np.ndarray) -> np.ndarray:
+def best(values: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """[B, TOP] values by falling score, padded with -1. Values ascend in a row, and argmax takes the first."""
     scores, rows = scores.copy(), np.arange(len(scores))
     ranked = np.full((len(scores), TOP), -1, np.int64)

@@ -5,7 +5,8 @@ from itertools import product
 
 import numpy as np
 
-from numeracy.knnlm.ranking import Candidates, Mixture
+from numeracy.knnlm.queries import Queries
+from numeracy.knnlm.ranking import Candidates, Mixture, best
 from numeracy.metrics.numerals import exact_accuracy
 from numeracy.system.terminal import progress
 
@@ -13,27 +14,13 @@ LARGEST_K = 256
 KS = (16, 50, 128, LARGEST_K)
 LAMBDAS = (0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.95)
 SPREADS = (0.03, 0.1, 0.2, 0.4, 0.8, 1.6)  # temperatures, as shares of the neighbours' spread in distance
-SAMPLE = 4000
 
 
-def tune(
-    candidates: Candidates,
-    values: np.ndarray,
-    distances: np.ndarray,
-    lm: np.ndarray | None,
-    accepted: np.ndarray,
-    start: Mixture,
-) -> Mixture:
-    """The grid's best by `exact_accuracy`, or `start` unless one beats it. Arrays have a row for each query."""
-    rows = np.sort(np.random.default_rng(0).permutation(len(values))[:SAMPLE])
-    values, distances, accepted = values[rows], distances[rows], accepted[rows]
-    lm = None if lm is None else lm[rows]
+def tune(candidates: Candidates, queries: Queries, start: Mixture) -> Mixture:
+    """The grid's best by `exact_accuracy`, or `start` unless one beats it."""
+    values, distances, lm = candidates.of_key[queries.ids], queries.distances, queries.lm
+    accepted = candidates.accepted([example.numeral for example in queries.examples])
     lm_best = None if lm is None else candidates.rank_lm(lm)
-
-    def accuracy(mixture: Mixture) -> float:
-        if lm is None or lm_best is None:
-            return exact_accuracy(candidates.rank_knn(values, distances, mixture), accepted)
-        return exact_accuracy(candidates.rank_mixed(values, distances, lm, lm_best, mixture), accepted)
 
     # Distances scale with the model and the layer, so the temperatures follow them.
     nearest = np.ma.masked_invalid(distances[:, :50] if start.squared else np.sqrt(distances[:, :50]))
@@ -46,6 +33,6 @@ def tune(
     scores = []
     with progress("Tuning on validation data", len(grid)) as advance:
         for mixture in grid:
-            scores.append(accuracy(mixture))
+            scores.append(exact_accuracy(best(*candidates.mix(values, distances, lm, mixture, lm_best)), accepted))
             advance()
     return grid[int(np.argmax(scores))]

@@ -11,7 +11,7 @@ from torchmetrics import Metric
 
 from numeracy.metrics.values import TOLERANCES, TOP, TOPS, Values
 from numeracy.text.examples import Example
-from numeracy.text.numerals import NUMERAL, canonical, value_of
+from numeracy.text.numerals import canonical, pattern_of, value_of
 
 LARGE = 6000  # the paper's bound: the largest numeral in BERT's vocabulary
 
@@ -39,11 +39,11 @@ def vocabulary_subsets(numerals: Sequence[str], known: Collection[str]) -> dict[
     }
 
 
-def unrepeated(examples: Sequence[Example]) -> np.ndarray:
+def unrepeated(examples: Sequence[Example], rule: int) -> np.ndarray:
     """Which numerals cannot be copied: no other numeral of their passage has the same size."""
     alone: list[bool] = []
     for text, group in groupby(examples, lambda example: example.text):
-        counts = Counter(map(canonical, NUMERAL.findall(text)))
+        counts = Counter(map(canonical, pattern_of(rule).findall(text)))
         alone += [counts[canonical(example.numeral.lstrip("-"))] < 2 for example in group]
     return np.array(alone, bool)
 
@@ -51,15 +51,13 @@ def unrepeated(examples: Sequence[Example]) -> np.ndarray:
 def written_accuracy(
     rankings: Mapping[str, Sequence[Sequence[str]]], truths: Sequence[str], subsets: Mapping[str, np.ndarray]
 ) -> dict[str, float]:
-    """The scores of systems that rank numerals as text. Every process holds all the rankings."""
-    if not rankings:
-        return {}
+    """The scores of systems that rank canonical numerals. Every process holds all the rankings."""
     candidates = Values({numeral for lists in rankings.values() for best in lists for numeral in best})
     accepted, by_system = candidates.accepted(truths), []
     for lists in rankings.values():
         ranked = np.full((len(truths), TOP), -1)
         for row, best in enumerate(lists):
-            ranked[row, : len(best)] = candidates.ids(best)
+            ranked[row, : len(best)] = candidates.find(best)
         by_system.append(hits(ranked, accepted))
     accuracy = NumeralAccuracy(["", *subsets], list(rankings), sync_on_compute=False)
     accuracy.update(np.stack(by_system, axis=1), np.stack([np.ones(len(truths), bool), *subsets.values()], axis=1))

@@ -20,6 +20,10 @@ class Values:
     def ids(self, numerals: Iterable[str]) -> np.ndarray:
         return np.array([self.index[canonical(written)] for written in numerals], np.int64)
 
+    def find(self, values: Iterable[str]) -> np.ndarray:
+        """The ids of canonical numerals, with -1 for each that is not here."""
+        return np.array([self.index.get(value, -1) for value in values], np.int64)
+
     def written(self, ids: np.ndarray) -> list[str]:
         return [self.values[index] for index in ids.tolist() if index >= 0]
 

@@ -22,15 +22,19 @@ class Place(NamedTuple):
     example: Example  # in the standard form
 
 
+def blanked(text: str) -> str:
+    """With spaces in place of web addresses and terminal colour codes."""
+    return _SKIPPED.sub(lambda found: " " * len(found[0]), text)
+
+
 def places_in(document: str, style: Style, unit: str) -> list[Place]:
-    """Numerals in web addresses and terminal colour codes are left out."""
     if unit not in UNITS:
         raise UserError(f"unit={unit} must be {' or '.join(UNITS)}.")
     document = re.sub(r"\r\n?", "\n", document)
     line_starts = [0, *(match.end() for match in re.finditer("\n", document))]
     places = []
     for match in UNITS[unit].finditer(document):
-        text = _SKIPPED.sub(lambda found: " " * len(found[0]), match[0].replace("\n", " "))
+        text = blanked(match[0].replace("\n", " "))
         for start, end, numerals in _passages(text, style.find(text)):
             passage, spans = style.rewrite(text, numerals, start, end)
             for numeral, span in zip(numerals, spans, strict=True):

@@ -16,6 +16,7 @@ from numeracy.system.terminal import warn
 from numeracy.tasks import NUMERALS
 from numeracy.text.examples import Example
 from numeracy.text.notations import get_notation
+from numeracy.text.styles import Style
 
 TOKENS = {"cpu": 2048, "cuda": 16384}  # in a forward pass
 HALF = {"bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}
@@ -23,13 +24,15 @@ HALF = {"bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}
 
 class SavedModel:
     def __init__(self, folder: Path, run: RunFolder, device: torch.device, trust_remote_code: bool) -> None:
-        """`run` scored the model in `folder`, which may be another run's."""
+        """`run` scored the model in `folder`, which may be another run's. Its settings hold, not the card's."""
         self.source, self.device = ModelSource(folder, None, trust_remote_code), device
         if (card := self.source.card) is None:
             raise UserError(f"{folder} has no {CARD}, so numeracy did not save it. Name a run folder that train wrote.")
-        self.card, self.task = card, card.get_task()
-        self.tokeniser = Tokeniser(self.source.tokenizer, get_notation(card.notation), card.max_length)
-        self.half, self.fast = HALF.get(run.record()["precision"]), run.config()["model"]["fast"]
+        self.card, self.task, config = card, card.get_task(), run.config()
+        self.half, self.fast = HALF.get(run.record()["precision"]), config["model"]["fast"]
+        self.style = Style(**config["numerals"], rule=config["data"].get("rule", 1))
+        max_length = min(config["data"]["max_length"], self.source.max_length)
+        self.tokeniser = Tokeniser(self.source.tokenizer, get_notation(config["notation"], self.style.rule), max_length)
 
     def run(
         self, examples: Sequence[Example], step: Callable[[Batch], list[Tensor]], words: bool = False
@@ -37,7 +40,7 @@ class SavedModel:
         """Each of `step`'s tensors, for all the examples in their order."""
         tokens, at_mask = self.tokeniser(examples, words), self.task.kind == NUMERALS
         if not at_mask and tokens.cut.any():
-            warn(f"{tokens.cut.sum():,} texts are cut to the model's {self.card.max_length} tokens.")
+            warn(f"{tokens.cut.sum():,} texts are cut to the model's {self.tokeniser.max_length} tokens.")
         runs = tokens.runs(tokens.by_length(np.arange(len(examples))), TOKENS.get(self.device.type, TOKENS["cpu"]))
         with torch.no_grad(), torch.autocast(self.device.type, self.half, enabled=self.half is not None):
             parts = [step(tokens.batch(rows, at_mask=at_mask).to(self.device)) for rows in runs]

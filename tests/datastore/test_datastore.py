@@ -9,6 +9,7 @@ import torch
 
 from numeracy import find_numerals
 from numeracy.datastore.read import Datastore
+from numeracy.datastore.retrieve import Retriever
 from numeracy.errors import RunError
 from numeracy.system.locks import locked
 from numeracy.system.row_log import RowLog
@@ -132,7 +133,7 @@ def edit_manifest(store, **changes):
         (lambda s: flip_last_byte(next(s.glob("*/keys-*"))), "altered"),
         (lambda s: flip_last_byte(next(s.glob("*/index-*"))), "altered"),
         (lambda s: next(s.glob("*/numerals.arrow")).unlink(), "missing"),
-        (lambda s: edit_manifest(s, format=2), "Upgrade numeracy"),
+        (lambda s: edit_manifest(s, format=3), "Upgrade numeracy"),
         (lambda s: edit_manifest(s, count=1), "altered"),
         (lambda s: write(s / "manifest.json", "{"), "damaged"),
         (lambda s: write(s / "manifest.json", {"name": "a web app"}), "did not write it"),
@@ -197,3 +198,47 @@ def test_a_passage_of_thousands_of_numerals_is_stored_once(cli, mnp_run, here):
     cli("datastore", "build", "s", f"run={mnp_run}", "data=text", "data.path=a.txt", "data.max_length=16").ok()
     assert stored_numerals("s") == list(map(str, range(2000)))
     assert next(here.glob("s/*/passages.arrow")).stat().st_size < 2 * len(passage)
+
+
+@pytest.mark.parametrize(
+    "theirs",
+    ["building-plans.txt", "segment-20240101", "segment-0a1b2c3d/notes.txt", "building-a/b.txt", "manifest.json"],
+)
+def test_nothing_of_the_users_is_removed(cli, mnp_run, here, theirs):
+    write(here / "s" / theirs, '{"format": 1, "rooms": 5}')
+    before = sorted(here.rglob("*"))
+    cli("datastore", "build", "s", f"run={mnp_run}", "data=demo", "overwrite=true").refused(theirs.split("/")[0])
+    assert sorted(here.rglob("*")) == before
+
+
+def test_overwriting_spares_inputs_and_files_put_into_a_segment(cli, store, mnp_run):
+    command, (segment,) = ["datastore", "build", "s", f"run={mnp_run}", "overwrite=true"], store.glob("segment-*")
+    cli(*command, "data=text", f"data.path={segment / 'passages.arrow'}").refused("is built from")
+    notes = write(segment / "notes.txt", "keep")
+    cli(*command, "data=text", "data.path=b.txt").refused("notes.txt")
+    notes.unlink()
+    cli(*command, "data=text", "data.path=b.txt").ok()
+    assert stored_numerals(store) == numerals_in(LINES[20:50]) and not segment.exists()
+
+
+def test_adding_remembers_the_style_and_finds_a_moved_model(cli, mnp_args, here):
+    cli("evaluate", *mnp_args, "data.limit=10", "numerals.words=true", "run_dir=r").ok()
+    cli("datastore", "build", "s", "run=r", "data=text", f"data.path={write(here / 'a.txt', 'Just six')}").ok()
+    shutil.move("r", "moved")
+    corpus = ["data=text", f"data.path={write(here / 'b.txt', 'Bake forty loaves')}"]
+    cli("datastore", "add", "moved/datastore", *corpus).ok()
+    cli("datastore", "add", "s", *corpus).refused("run=RUN")
+    cli("datastore", "add", "s", *corpus, "run=moved").ok()
+    assert stored_numerals("moved/datastore")[-1] == "40" and stored_numerals("s") == ["6", "40"]
+
+
+def test_a_long_passage_costs_no_wider_search(store, monkeypatch):
+    datastore = Datastore([store])
+    retriever, queries = Retriever(datastore), datastore.keys("mask", np.arange(datastore.count))
+    own = [(passage,) for passage in datastore.passage_hashes.tolist()]
+    expected = retriever.search(queries, 50, own)
+    assert (datastore.passage_hashes[expected.ids] != datastore.passage_hashes[:, None])[expected.ids >= 0].all()
+    monkeypatch.setattr("numeracy.datastore.retrieve.MOST_SPARE", 0)
+    monkeypatch.setattr("numeracy.datastore.retrieve.COPIED", 7)
+    monkeypatch.setattr(retriever, "_indexes", None)
+    np.testing.assert_array_equal(retriever.search(queries, 50, own), expected)

@@ -10,13 +10,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
-from numeracy import Predictor
-from numeracy.knnlm.forecast import scale
-from numeracy.knnlm.forecast.belief import Belief
-from numeracy.knnlm.forecast.calibration import Calibration
-from numeracy.knnlm.forecast.forecaster import Forecaster
-from numeracy.knnlm.forecast.slips import judge
-from numeracy.knnlm.fusion.features import describe
+from numeracy import Predictor, Style
+from numeracy.knnlm import scale
+from numeracy.knnlm.belief import Belief
+from numeracy.knnlm.calibration import Calibration
+from numeracy.knnlm.queries import own_passages
+from numeracy.knnlm.saved import Saved
+from numeracy.knnlm.slips import judge
 from numeracy.text.examples import Example, text_hashes
 from tests.conftest import metrics_of, predictions_of, run_process
 from tests.layouts import write
@@ -24,9 +24,8 @@ from tests.workflows.test_pipeline import recomputed
 
 
 def belief_in(chances):
-    numbers = np.array(sorted(chances), float)
-    exact = np.array([chances[number] for number in numbers]) * 0.999
-    return Belief(numbers, exact, np.full(scale.BINS, 0.001 / scale.BINS))
+    exact = np.array([chances[number] for number in sorted(chances)]) * 0.999
+    return Belief(list(map(str, sorted(chances))), exact, np.full(scale.BINS, 0.001 / scale.BINS))
 
 
 @given(st.decimals(-(10**9), 10**9, places=5))
@@ -47,28 +46,28 @@ def test_a_number_is_written_as_it_was_read(value):
 )
 def test_the_likely_slip_is_named(written, slip, meant):
     belief = belief_in({4.5: 0.5, 127: 0.5})
-    verdict = judge(belief, written)
-    assert verdict[1:] == (slip, meant)
-    assert verdict.suspicion > judge(belief, 127).suspicion + 5
+    verdict = judge(belief, str(written))
+    assert verdict[1:] == (slip, meant and str(meant))
+    assert verdict.suspicion > judge(belief, "127").suspicion + 5
 
 
 def test_a_ranking_for_the_tolerance_spends_no_place_on_what_is_covered():
     belief = belief_in({100: 0.3, 101: 0.25, 102: 0.2, 7: 0.15, 5000: 0.1})
-    assert belief.ranked().tolist() == [100, 101, 102, 7, 5000]
-    assert belief.covering(0.1)[:3].tolist() == [100, 7, 5000]
-    assert belief.ranked(nearness=1)[:3].tolist() == [100, 7, 101]
+    assert list(belief.ranked()) == ["100", "101", "102", "7", "5000"]
+    assert belief.covering(0.1)[:3] == ["100", "7", "5000"]
+    assert list(belief.ranked(nearness=1))[:3] == ["100", "7", "101"]
 
 
 @pytest.mark.parametrize("believed", [0.1, 0.3, 0.6], ids=["too sure", "right", "too vague"])
 def test_calibration_gives_the_stated_rates_whatever_the_model(believed):
     bins = np.exp(-0.5 * ((np.log10(scale.CENTRES[: scale.BINS]) - 3) / believed) ** 2) + 1e-300
-    belief = Belief(np.empty(0), np.empty(0), bins / bins.sum())
+    belief = Belief([], np.empty(0), bins / bins.sum())
     held, new = np.round(10 ** np.random.default_rng(0).normal(3, 0.3, (2, 1500)))
-    calibration = Calibration.fit([belief] * len(held), held)
+    calibration = Calibration.fit([belief] * len(held), map(str, held))
     for coverage in (0.5, 0.8):
-        low, high = calibration.interval(belief, coverage)
+        low, high = map(float, calibration.interval(belief, coverage))
         assert np.mean((low <= new) & (new <= high)) == pytest.approx(coverage, abs=0.05)
-    alarms = [judge(belief, number).suspicion > calibration.threshold(0.05) for number in new]
+    alarms = [judge(belief, str(number)).suspicion > calibration.threshold(0.05) for number in new]
     assert np.mean(alarms) == pytest.approx(0.05, abs=0.02)
 
 
@@ -94,24 +93,24 @@ def test_the_fusion_is_scored_beside_the_papers_mixture(cli, mnp_args, fused_run
 
 
 def test_the_fusion_sees_neither_the_answer_nor_its_own_passage(fused_run):
-    forecaster, _ = Forecaster.load(fused_run / "model/calibration", ["5", "20"], torch.device("cpu"))
+    forecaster = Saved(fused_run / "model/calibration").load(["5", "20"], Style(), torch.device("cpu"))
     datastore = forecaster.retriever.datastore
     keys, lm = np.array(datastore.keys("mask", np.array([0]))), np.log([[0.5, 0.5]])
 
     def described(example):
-        return describe(forecaster.evidence, next(forecaster.queries([example], keys, lm)))
+        return forecaster.evidence.describe(*forecaster.search([example], own_passages([example]), keys, lm))
 
     texts = [Example(f"Bake {n} rolls for 12 minutes", n, span=(5, 5 + len(n))) for n in ("7", "31337.5")]
     for first, second in zip(*map(described, texts), strict=True):
         np.testing.assert_array_equal(first, second)
     # A value that only its own passage has must not be proposed for a training numeral.
-    values, passages = forecaster.evidence.stored, datastore.passage_hashes
+    values, passages = forecaster.candidates.numbers[forecaster.candidates.of_key], datastore.passage_hashes
     alone = [key for key, value in enumerate(values) if (values == value).sum() == 1 and value not in (0, 5, 20)]
     assert len(alone) > 20
     for key in alone:
         keys = np.array(datastore.keys("mask", np.array([key])))
         assert text_hashes([datastore.example(key)])[0] == passages[key]
-        assert values[key] not in described(datastore.example(key)).numbers
+        assert values[key] not in map(float, described(datastore.example(key)).numerals)
 
 
 def test_the_fusion_learns_to_copy_where_that_helps(cli, mnp_args, here):
@@ -137,7 +136,7 @@ def test_the_calibration_does_not_depend_on_the_test_data(cli, mnp_args, fused_r
     ours, theirs = (
         json.loads((run / "model/calibration/calibration.json").read_text()) for run in (here / "r", fused_run)
     )
-    assert (ours["format"], ours["depths"], ours["suspicions"]) == (1, theirs["depths"], theirs["suspicions"])
+    assert (ours["format"], ours["depths"], ours["suspicions"]) == (2, theirs["depths"], theirs["suspicions"])
     assert Predictor("r").predict("Bake for [MASK] minutes") == Predictor(fused_run).predict("Bake for [MASK] minutes")
 
 

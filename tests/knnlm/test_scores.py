@@ -10,11 +10,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import f1_score
 
-from numeracy.knnlm.ranking import Candidates, Mixture
+from numeracy.knnlm.queries import Queries
+from numeracy.knnlm.ranking import Candidates, Mixture, best
 from numeracy.knnlm.tuning import tune
 from numeracy.metrics.classes import class_scores, wilson
 from numeracy.metrics.numerals import NumeralAccuracy, hits, vocabulary_subsets
 from numeracy.metrics.values import TOLERANCES
+from numeracy.text.examples import Example
 
 VOCABULARY = [str(value) for value in (*range(14), 1000)]
 STORED = ["1,000", "1000.0", "2.5", ".5", "7", "3", "12345", "0.50"]
@@ -39,15 +41,17 @@ def test_the_mixture_is_equation_1(seed, k, lam, squared):
         expected[number(written)] += lam * weight / sum(weights)
     for written, probability in zip(VOCABULARY, lm, strict=True):
         expected[number(written)] += (1 - lam) * probability
-    best = [value for value in sorted(expected, key=lambda value: -expected[value]) if expected[value]][:10]
+    wanted = [value for value in sorted(expected, key=lambda value: -expected[value]) if expected[value]][:10]
     log_lm = np.log(lm)[None]
-    arguments = CANDIDATES.ids(neighbours)[None], distances[None], log_lm, CANDIDATES.rank_lm(log_lm)
-    ranked = CANDIDATES.rank_mixed(*arguments, Mixture(k, lam, 2.0, squared))
-    assert list(map(number, CANDIDATES.written(ranked[0]))) == best
+    arguments = CANDIDATES.ids(neighbours)[None], distances[None], log_lm, Mixture(k, lam, 2.0, squared)
+    ranked = best(*CANDIDATES.mix(*arguments, CANDIDATES.rank_lm(log_lm)))
+    belief = CANDIDATES.belief(*CANDIDATES.mix(*arguments), False)
+    assert list(belief.ranked()) == CANDIDATES.written(ranked[0])
+    assert list(map(number, CANDIDATES.written(ranked[0]))) == wanted
 
 
 def rank_knn(neighbours, distances):
-    ranked = CANDIDATES.rank_knn(CANDIDATES.ids(neighbours)[None], np.array([distances], np.float32), Mixture())
+    ranked = best(*CANDIDATES.mix(CANDIDATES.ids(neighbours)[None], np.array([distances], np.float32), None, Mixture()))
     return CANDIDATES.written(ranked[0])
 
 
@@ -115,8 +119,11 @@ def test_wilson_intervals():
 
 
 def test_tuning_finds_the_temperature_at_which_the_many_outvote_the_nearest():
-    values = np.tile(CANDIDATES.ids(["3", *["7"] * 9]), (20, 1))
+    ids = np.tile([STORED.index("3"), *[STORED.index("7")] * 9], (20, 1))
     distances = np.tile(np.array([0, *[100] * 9], np.float32), (20, 1))
-    chosen = tune(CANDIDATES, values, distances, None, CANDIDATES.accepted(["7"] * 20), Mixture())
-    assert chosen.temperature > 100 / math.log(9)
-    assert tune(CANDIDATES, values, distances, None, CANDIDATES.accepted(["3"] * 20), Mixture()) == Mixture()
+
+    def tuned(answer):
+        examples = [Example(answer, answer, span=(0, 1))] * 20
+        return tune(CANDIDATES, Queries(examples, [], np.empty(0), None, distances, ids), Mixture())
+
+    assert tuned("7").temperature > 100 / math.log(9) and tuned("3") == Mixture()

@@ -1,103 +1,121 @@
-"""A run's forecasts: fitting the fusion, calibrating on validation data, and scoring what that gives."""
+"""What a kNN-LM learns before it is scored: its settings, the fusion and the calibration. No row serves two of them."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from numeracy.datamodules.batching import Split
-from numeracy.knnlm.forecast import scale
-from numeracy.knnlm.forecast.calibration import Calibration
-from numeracy.knnlm.forecast.forecaster import Forecaster
-from numeracy.knnlm.forecast.mixture import Query
-from numeracy.knnlm.forecast.slips import judge, shifted
-from numeracy.knnlm.fusion.beliefs import FusedBeliefs
-from numeracy.lightning_modules.knnlm import KNN, Queries
-from numeracy.metrics.forecasts import forecast_scores
-from numeracy.metrics.numerals import written_accuracy
+from numeracy.knnlm.calibration import FALSE_ALARMS, Calibration
+from numeracy.knnlm.forecaster import Forecaster
+from numeracy.knnlm.network import Case, Scorer, train
+from numeracy.knnlm.queries import Queries
+from numeracy.knnlm.saved import FORMAT, Saved, save
+from numeracy.knnlm.tuning import tune
 from numeracy.system import distributed
-from numeracy.system.terminal import progress
+from numeracy.system.blocks import Block, in_blocks
+from numeracy.system.storage import fingerprint, remove
+from numeracy.system.terminal import warn
 from numeracy.text.examples import text_hashes
 from numeracy.workflows.job.stage import Stage
+from numeracy.workflows.steps.encode import cache_of, once
 
-# The fusion holds about 0.1 MB for each numeral that it learns from or validates on.
-MOST_TRAINING, MOST_VALIDATION = 12_000, 4_000
-
-
-def fusion_split(stage: Stage) -> Split:
-    """Training numerals of passages that the model never trained on: it would know the others' answers."""
-    train = stage.job.data.split("train")
-    unseen = np.flatnonzero(~np.isin(text_hashes(train.examples), stage.model.seen))
-    rows = unseen[_sample(len(unseen), MOST_TRAINING)]
-    return train if len(rows) == len(train) else stage.job.data.some_of("train", rows)
+MOST_VALIDATION, BLOCK = 4000, 256
 
 
-def _sample(count: int, most: int) -> np.ndarray:
-    return np.sort(np.random.default_rng(0).permutation(count)[:most])
+def unseen_rows(stage: Stage, split: str) -> np.ndarray:
+    """Those whose passages the model never trained on: it would know the others' answers."""
+    return np.flatnonzero(~np.isin(text_hashes(stage.job.data.examples[split]), stage.model.seen))
 
 
-@dataclass
-class Forecasts:
-    forecaster: Forecaster
-    calibration: Calibration
-    tolerance: int | None  # percent
-
-    @classmethod
-    def fit(cls, stage: Stage, forecaster: Forecaster, training: Queries | None, validation: Queries) -> "Forecasts":
-        def on_first() -> tuple[Any, Calibration]:
-            held = list(_searched(forecaster, validation, _sample(len(validation.examples), MOST_VALIDATION)))
-            if training:
-                learnt = list(_searched(forecaster, training))
-                forecaster.scorer = FusedBeliefs.fit(forecaster.evidence, learnt, held, stage.job.config.seed).scorer
-            truths = scale.as_numbers(query.example.numeral for query in held)
-            calibration = Calibration.fit(map(forecaster.beliefs, held), truths)
-            forecaster.save(stage.folder.calibration, calibration, Path(stage.model.name))
-            return forecaster.scorer, calibration
-
-        forecaster.scorer, calibration = distributed.on_first(on_first)
-        return cls(forecaster, calibration, stage.job.config.knn.tolerance)
-
-    def score(self, queries: Queries) -> tuple[dict[str, float], list[dict[str, Any]]]:
-        """The scores of a split, and what each of its predictions gains."""
-        rows = np.array_split(np.arange(len(queries.examples)), distributed.world_size())[distributed.rank()]
-        mine = []
-        with progress("Forecasting", len(rows)) as advance:
-            for query in _searched(self.forecaster, queries, rows):
-                mine.append(self._line(query))
-                advance()
-        lines = [line for share in distributed.gather(mine) for line in share]
-        targets = [example.numeral for example in queries.examples]
-        systems: list[str] = [system for system in ("knnlm", "tolerant") if system in lines[0]]
-        rankings = {system: [line[system] for line in lines] for system in systems}
-        scores = {
-            name: value
-            for name, value in written_accuracy(rankings, targets, queries.subsets).items()
-            if "tolerant/" not in name or name.endswith(f"_err{self.tolerance}")
-        }
-        ends, truths = np.array([scale.as_numbers(line["interval"]) for line in lines]), scale.as_numbers(targets)
-        covered = (ends[:, 0] <= truths) & (truths <= ends[:, 1])
-        suspicions, threshold = np.array([line["suspicion"] for line in lines], float), self.calibration.threshold()
-        scores |= forecast_scores(covered, suspicions, threshold, text_hashes(queries.examples))
-        if (alone := queries.subsets["unrepeated"]).any():
-            subset = forecast_scores(covered[alone], suspicions[alone], threshold)
-            scores |= {f"unrepeated/{name}": value for name, value in subset.items()}
-        return scores, lines
-
-    def _line(self, query: Query) -> dict[str, Any]:
-        beliefs, truth = self.forecaster.beliefs, scale.as_numbers([query.example.numeral])[0]
-        belief = beliefs(query)
-        numbers = {"interval": self.calibration.interval(belief)}
-        if self.forecaster.scorer is not None:
-            numbers["knnlm"] = belief.ranked(beliefs.nearness).tolist()
-        if self.tolerance:
-            numbers["tolerant"] = belief.covering(self.tolerance / 100).tolist()
-        slips = [judge(belief, shifted(truth, power)).suspicion if truth else None for power in (1, -1)]
-        written = {name: list(map(scale.as_numeral, values)) for name, values in numbers.items()}
-        return written | {"suspicion": [judge(belief, truth).suspicion, *slips]}
+def sample(rows: np.ndarray, most: int) -> np.ndarray:
+    return rows[np.sort(np.random.default_rng(0).permutation(len(rows))[:most])]
 
 
-def _searched(forecaster: Forecaster, queries: Queries, rows: np.ndarray | None = None) -> Iterator[Query]:
-    keys = queries.keys[forecaster.retriever.window]
-    return forecaster.queries(queries.examples, keys, queries.lm, rows, queries.neighbours.get(KNN))
+def calibrate(stage: Stage, forecaster: Forecaster, validation: Queries, training: Callable[[], Queries]) -> str:
+    """Fit `forecaster`, or give it the fit that the scored run or the cache holds. Returns a fingerprint of the fit."""
+    knn, model, asked = stage.job.config.knn, Path(stage.model.name), forecaster.mixture
+    rows = unseen_rows(stage, "val")
+    key = fingerprint(FORMAT, _basis(stage.record), stage.model.fingerprint, forecaster.retriever.datastore.fingerprint)
+    work = cache_of(stage) / f"fit-{key[:16]}"
+    folder = _of_scored_run(stage, forecaster, len(rows) < len(validation)) or work / "calibration"
+
+    def fit() -> None:
+        # The fusion does not use the mixture, so rows that tune that may calibrate it.
+        tuning, held = _shares(validation, rows, 2) if knn.tune and not knn.fusion else (rows, rows)
+        if knn.tune and len(tuning):
+            some = validation[sample(tuning, MOST_VALIDATION)]
+            forecaster.mixture = distributed.on_first(lambda: tune(forecaster.candidates, some, asked))
+        if knn.fusion:
+            forecaster.scorer = _fusion(forecaster, training(), stage.job.config.seed, work / "evidence")
+        forecaster.calibration = _calibration(forecaster, validation, sample(held, MOST_VALIDATION), work / "held")
+        distributed.on_first(lambda: (save(forecaster, folder, model), remove(work / "evidence")))
+
+    once(work, folder.exists, fit)
+    Saved(folder).restore(forecaster)
+    forecaster.mixture = forecaster.mixture if knn.tune else asked
+    distributed.on_first(lambda: save(forecaster, stage.folder.calibration, model))
+    if (count := len(forecaster.calibration.depths)) < 1 / FALSE_ALARMS - 1:
+        warn(
+            f"Only {count} of the {len(validation):,} validation numerals can calibrate the intervals and `check`, "
+            f"so both are rough, and the fewest false alarms that it can promise are {1 / (count + 1):.1%}. "
+            "Give more validation text that the model has not trained on."
+        )
+    return fingerprint(key, vars(forecaster.calibration))
+
+
+def _basis(record: dict[str, Any]) -> list[Any]:
+    """What a run's fit depends on, but for the model and the datastore."""
+    config, knn = record["config"], record["config"]["knn"]
+    names = ["fusion", "tune", "layer", "window", "index", "probes"]
+    names += ["fusion_without"] if knn["fusion"] else []
+    names += ["k", "lam", "temperature", "distance"] if knn["tune"] or not knn["fusion"] else []
+    data = record["data_hashes"], [value for key, value in record["identity"].items() if "the tokens" in key]
+    reading = config["numerals"]["signs"], config["data"].get("rule", 1)
+    return [[knn[name] for name in names], data, reading, config["seed"], config["model"]["fast"], record["precision"]]
+
+
+def _of_scored_run(stage: Stage, forecaster: Forecaster, some_are_seen: bool) -> Path | None:
+    scored, card = stage.job.scored_run, stage.model.card
+    if not (scored and scored.calibration.is_dir() and card and card.files == stage.model.fingerprint):
+        return None
+    saved = Saved(scored.calibration).settings
+    is_sound = saved["format"] > 1 or not some_are_seen  # format 1 also calibrated on what the model had seen
+    same_keys = saved["fingerprint"] == forecaster.retriever.datastore.fingerprint
+    return scored.calibration if is_sound and same_keys and _basis(scored.record()) == _basis(stage.record) else None
+
+
+def _shares(queries: Queries, rows: np.ndarray, parts: int) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of one in every `parts` passages, and the others."""
+    _, passages = np.unique(text_hashes(queries.examples)[rows], return_inverse=True)
+    chosen = passages % parts == 1
+    return rows[chosen], rows[~chosen]
+
+
+def _fusion(forecaster: Forecaster, queries: Queries, seed: int, folder: Path) -> Scorer:
+    """A tenth of the training passages says when to stop."""
+
+    def describe(rows: np.ndarray) -> Block:
+        described = [(forecaster.evidence.describe(query), query.example.numeral) for query in queries[rows]]
+        answers = [candidates.index_of(numeral) for candidates, numeral in described]
+        return {"answers": answers} | {str(at): candidates.features for at, (candidates, _) in enumerate(described)}
+
+    def learn(blocks: Iterator[Block]) -> Scorer:
+        pairs = ((block[str(at)], answer) for block in blocks for at, answer in enumerate(block["answers"].tolist()))
+        cases = [Case(features, key, answer) for (features, answer), key in zip(pairs, queries.keys, strict=True)]
+        stopping, learning = ([cases[row] for row in part] for part in _shares(queries, rows, 10))
+        return train(learning, stopping or learning, seed, use_keys="key" not in (forecaster.without or ()))
+
+    rows = np.arange(len(queries))
+    blocks = in_blocks(folder, rows, BLOCK, describe, "Gathering evidence")
+    return distributed.on_first(lambda: learn(blocks))
+
+
+def _calibration(forecaster: Forecaster, queries: Queries, rows: np.ndarray, folder: Path) -> Calibration:
+    def measure(rows: np.ndarray) -> Block:
+        some = queries[rows]
+        return vars(Calibration.fit(map(forecaster.belief, some), [example.numeral for example in some.examples]))
+
+    blocks = list(in_blocks(folder, rows, BLOCK, measure, "Calibrating"))
+    depths, suspicions = ([float(x) for block in blocks for x in block[name]] for name in ("depths", "suspicions"))
+    return Calibration(sorted(depths), sorted(suspicions))

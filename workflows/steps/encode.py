@@ -1,48 +1,49 @@
 """Encoding for the kNN-LM: a corpus into a datastore, and a split into cached queries."""
 
+import os
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-import pytorch_lightning as pl
 
-from numeracy.callbacks.datastore import DatastoreWriter, RowWriter
+from numeracy.callbacks.datastore import BuildDatastore, RowWriter
 from numeracy.callbacks.progress import Progress
+from numeracy.datamodules import DataModule
 from numeracy.datamodules.batching import ScoringBatches, Split
-from numeracy.datastore.manifest import Recipe
+from numeracy.datastore.manifest import MANIFEST, Recipe, layer_index
 from numeracy.datastore.read import Datastore
-from numeracy.datastore.write import Addition
+from numeracy.datastore.write import Addition, content_of
 from numeracy.encoder.plain import Encoder
 from numeracy.encoder.source import ModelSource
 from numeracy.encoder.tokenise import Tokeniser
 from numeracy.encoder.vocabulary import NumeralVocabulary
 from numeracy.encoder.weights import backbone_fingerprint, has_lm_head, load_masked_lm
 from numeracy.errors import UserError
-from numeracy.lightning_modules.knnlm import LM, KeyEncoder, Queries
+from numeracy.lightning_modules.knnlm import LM, KeyEncoder
 from numeracy.system import distributed
 from numeracy.system.locks import locked
 from numeracy.system.row_log import RowLog
-from numeracy.system.storage import fingerprint, fingerprint_texts, remove, written_aside
+from numeracy.system.storage import fingerprint, remove, written_aside
+from numeracy.text.examples import Example
 from numeracy.workflows.job.prepare import Job, windows_of
+from numeracy.workflows.job.stage import Stage
 from numeracy.workflows.job.trainers import Trainers
 
 CACHE_FORMAT = 1
 
 
 def recipe_of(job: Job, model: ModelSource, weights: bool = True) -> Recipe:
-    config, depth = job.config, model.config.num_hidden_layers
-    if not -depth - 1 <= config.knn.layer <= depth:
-        raise UserError(f"knn.layer={config.knn.layer}, but this model's layers go from {-depth - 1} to {depth}.")
     return Recipe(
         model=str(Path(model.name).resolve()) if Path(model.name).is_dir() else model.name,
-        notation=config.notation,
+        notation=job.config.notation,
         weights=backbone_fingerprint(model) if weights else "",
         tokenizer=Tokeniser(job.data.tokenizer, job.data.notation, job.data.max_length).fingerprint,
-        layer=config.knn.layer % (depth + 1),
-        windows=windows_of(config),
+        layer=layer_index(job.config.knn.layer, model.config.num_hidden_layers),
+        windows=windows_of(job.config),
         width=model.config.hidden_size,
     )
 
@@ -57,12 +58,16 @@ def open_datastores(job: Job, model: ModelSource) -> Datastore:
     return datastore
 
 
-def content_of(split: Split) -> str:
-    """A hash of all that a datastore takes from a split."""
-    texts = fingerprint_texts(dict.fromkeys(example.text for example in split.examples))
-    return fingerprint(
-        texts, split.tokens.fingerprint, fingerprint_texts(example.numeral for example in split.examples)
-    )
+def cache_of(stage: Stage) -> Path:
+    scored = stage.job.scored_run
+    return scored.cache if scored and os.access(scored.path, os.W_OK) else stage.folder.cache
+
+
+class Encoded(NamedTuple):
+    examples: list[Example]
+    keys: Mapping[str, np.ndarray]  # context range to [N, width]
+    lm: np.ndarray | None  # [N, vocabulary values] log p_LM, if the encoder has an LM head
+    folder: Path  # that caches them, and what follows from them
 
 
 @dataclass
@@ -86,31 +91,24 @@ class Encoding:
         self.model.tokenizer = self.job.data.tokenizer  # it has the notation's tokens
         return load_masked_lm(self.model, self.job.config.model.fast).encoder
 
-    def _predict(self, module: pl.LightningModule, split: Split, writer: RowWriter, description: str) -> None:
-        batches = ScoringBatches(split, self.job.data.scoring_tokens, done=distributed.on_first(writer.rows.done))
+    def _predict(self, split: Split, writer: RowWriter, description: str, with_lm: bool = False) -> None:
+        module = KeyEncoder(self.encoder, self.recipe.layer, self.recipe.windows, self.vocabulary if with_lm else None)
+        batches = ScoringBatches(split, self.job.data.scoring_tokens, done=writer.done())
         self.trainers([writer, Progress(description)]).predict(module, batches, return_predictions=False)
 
-    def build(
-        self, split: Split, corpus: str, folder: Path, replace: bool, keys: Mapping[str, np.ndarray] | None = None
-    ) -> None:
-        """Add a split to the datastore in `folder`, whose lock rank 0 holds. After a kill it goes on.
+    def build(self, split: Split, corpus: str, folder: Path, replace: bool, encoded: Encoded | None = None) -> None:
+        """Add a split to the datastore in `folder`, whose lock rank 0 holds. After a kill it goes on."""
+        reading, precision = (self.recipe, self.job.data.notation, self.job.data.style), self.trainers.precision
+        content = content_of(split.examples, split.tokens)
+        addition = Addition(folder, *reading, corpus, split.examples, content, precision, replace)
+        if encoded:
+            return distributed.on_first(lambda: addition.commit_keys(encoded.keys))
+        self._predict(split, BuildDatastore(folder).adding(addition), "Building the datastore")
 
-        `keys` are the split's, where it has been encoded already.
-        """
-        notation, precision = self.job.data.notation, self.trainers.precision
-        addition = Addition(
-            folder, self.recipe, notation, corpus, split.examples, content_of(split), precision, replace
-        )
-        if keys is not None:
-            return distributed.on_first(lambda: addition.commit_keys(keys))
-        module = KeyEncoder(self.encoder, self.recipe.layer, self.recipe.windows)
-        self._predict(module, split, DatastoreWriter(addition), "Building the datastore")
-
-    def queries(self, split: Split, cache: Path) -> tuple[Queries, Path]:
-        """A split's keys and p_LM, and the folder that caches them."""
+    def queries(self, split: Split, cache: Path) -> Encoded:
         recipe, with_lm = self.recipe, has_lm_head(self.model)
         made_by = (self.model.fingerprint, self.job.config.model.fast, self.trainers.precision)
-        key = fingerprint(CACHE_FORMAT, made_by, recipe.layer, recipe.windows, content_of(split))
+        key = fingerprint(CACHE_FORMAT, made_by, recipe.layer, recipe.windows, content_of(split.examples, split.tokens))
         folder = cache / f"queries-{key[:16]}"
         widths = dict.fromkeys(recipe.windows, recipe.width) | ({LM: len(self.vocabulary.values)} if with_lm else {})
         log = RowLog(cache / f"encoding-{key[:16]}", len(split), widths)
@@ -124,15 +122,38 @@ class Encoding:
         def is_cached() -> bool:
             return all(has_rows(folder / f"{name}.npy", len(split)) for name in widths)
 
-        def encode() -> None:
-            module = KeyEncoder(self.encoder, recipe.layer, recipe.windows, self.vocabulary if with_lm else None)
-            part = split.name.partition("-")[0]  # a hash follows, for some of its rows
-            self._predict(module, split, RowWriter(log, collect), f"Encoding the {part} numerals")
+        description = f"Encoding the {split.name.partition('-')[0]} numerals"  # a hash follows, for some of its rows
+        once(cache, is_cached, lambda: self._predict(split, RowWriter(log, collect), description, with_lm))
+        arrays = {name: np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r")) for name in widths}
+        return Encoded(split.examples, arrays, arrays.pop(LM, None), folder)
 
-        once(cache, is_cached, encode)
-        arrays = {name: np.load(folder / f"{name}.npy", mmap_mode="r") for name in widths}
-        lm = arrays.pop(LM, None)
-        return Queries(split.examples, arrays, lm, dict(split.subsets)), folder
+
+def datastore_of(stage: Stage, encoding: Encoding, data: DataModule, name: str, queried: bool = False) -> Datastore:
+    """That of a corpus's training part: the run's own if that is it, or else one in its cache.
+
+    If the same numerals will be `queried`, one pass gives both their queries and their keys.
+    """
+    job, train, recipe = stage.job, data.split("train"), encoding.recipe
+    content = content_of(train.examples, train.tokens)
+
+    def fits() -> bool:
+        if not (folder / MANIFEST).exists():
+            return False
+        found = Datastore([folder])
+        same_corpus = [segment.info.content for segment in found.segments] == [content]
+        return same_corpus and not found.mismatch(recipe, data.notation)
+
+    def build() -> None:
+        encoded = encoding.queries(train, cache_of(stage)) if queried else None
+        encoding.build(train, f"{name} (train)", folder, True, encoded)
+
+    folder, is_own = (job.scored_run or stage.folder).datastore, data is job.data and not job.scored_run
+    if is_own:
+        once(folder, fits, build)
+    elif not distributed.on_first(fits):
+        key = fingerprint(recipe.weights, recipe.layer, recipe.windows, content, stage.trainers.precision)
+        once(folder := cache_of(stage) / f"datastore-{key[:16]}", fits, build)
+    return Datastore([folder], verify=False)
 
 
 def once(folder: Path, is_done: Callable[[], bool], work: Callable[[], None]) -> None:

@@ -44,12 +44,17 @@ class Scorer(nn.Module):
         padding = torch.arange(scores.shape[1]) >= torch.tensor([len(case.features) for case in cases])[:, None]
         return scores.masked_fill(padding, -torch.inf).log_softmax(dim=1)
 
+    @torch.no_grad()
+    def chances(self, case: Case) -> np.ndarray:
+        chances = np.exp(self([case])[0].double().numpy())
+        return chances / chances.sum()
+
     def loss(self, cases: Sequence[Case]) -> Tensor:
         return F.nll_loss(self(cases), torch.tensor([case.answer for case in cases]), reduction="sum")
 
 
-def train(training: Sequence[Case], validation: Sequence[Case], seed: int, use_keys: bool = True) -> Scorer:
-    """Returns the network of the epoch with the least validation loss."""
+def train(training: Sequence[Case], stopping: Sequence[Case], seed: int, use_keys: bool = True) -> Scorer:
+    """Returns the network of the epoch with the least loss on the `stopping` cases."""
     with torch.random.fork_rng(devices=[]), progress("Fitting the fusion", EPOCHS) as advance:
         torch.default_generator.manual_seed(seed)
         keys = torch.from_numpy(np.stack([case.key for case in training]))
@@ -70,10 +75,10 @@ def train(training: Sequence[Case], validation: Sequence[Case], seed: int, use_k
                 optimiser.zero_grad()
                 schedule.step()
             with torch.no_grad():
-                loss = sum(scorer.eval().loss(batch).item() for batch in _batches(validation)) / len(validation)
+                loss = sum(scorer.eval().loss(batch).item() for batch in _batches(stopping)) / len(stopping)
             if loss < least:
                 best, least = copy.deepcopy(scorer), loss
-            advance(status=f"validation loss {loss:.3f}")
+            advance(status=f"held-out loss {loss:.3f}")
     return best
 
 

@@ -2,12 +2,10 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-import numpy as np
-
-from numeracy.knnlm.forecast.belief import Belief
-from numeracy.knnlm.forecast.slips import judge
+from numeracy.knnlm.belief import Belief
+from numeracy.knnlm.slips import judge
 
 COVERAGE, FALSE_ALARMS = 0.8, 0.01
 
@@ -16,15 +14,15 @@ COVERAGE, FALSE_ALARMS = 0.8, 0.01
 class Calibration:
     """Of each validation numeral, ascending: its `Belief.depth`, and its suspicion."""
 
-    depths: list[float]
-    suspicions: list[float]
+    depths: list[float] = field(default_factory=list)
+    suspicions: list[float] = field(default_factory=list)
 
     @classmethod
-    def fit(cls, beliefs: Iterable[Belief], truths: np.ndarray) -> "Calibration":
+    def fit(cls, beliefs: Iterable[Belief], truths: Iterable[str]) -> "Calibration":
         pairs = [(belief.depth(x), judge(belief, x).suspicion) for belief, x in zip(beliefs, truths, strict=True)]
         return cls(*map(sorted, zip(*pairs, strict=True)))
 
-    def interval(self, belief: Belief, coverage: float = COVERAGE) -> tuple[float, float]:
+    def interval(self, belief: Belief, coverage: float = COVERAGE) -> list[str]:
         missed = math.floor((len(self.depths) + 1) * (1 - coverage) + 1e-9)
         return belief.interval(self.depths[missed - 1] if missed else 0.0)
 
@@ -35,4 +33,5 @@ class Calibration:
 
     def threshold(self, false_alarms: float = FALSE_ALARMS) -> float:
         """The suspicion that about this share of correct numerals exceed, or `lowest_rate` if that is more."""
-        return self.suspicions[-max(math.floor(false_alarms / self.lowest_rate + 1e-9), 1)]
+        flagged = max(math.floor(false_alarms / self.lowest_rate + 1e-9), 1)
+        return self.suspicions[-min(flagged, len(self.suspicions))] if self.suspicions else math.inf

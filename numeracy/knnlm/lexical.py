@@ -36,12 +36,15 @@ class LexicalIndex:
     def _terms(self, sides: Sequence[str]) -> list[str]:
         return list(dict.fromkeys(term.casefold() for side in sides for term in self.pattern.findall(side)))
 
-    def search(self, sides: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-        """The keys that share a term, and their cosines."""
+    def search(self, sides: Sequence[str], k: int, own: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The `k` keys with the highest cosines, but for the `own` ones, and those cosines."""
         terms = self._terms(sides)
         columns = np.array([self.columns[term] for term in terms if term in self.columns], np.int64)
         weights = self.idf[columns]
         norm = np.sqrt((weights**2).sum() + (len(terms) - len(columns)) * self.rarest**2)
         found = sparse.csr_array((weights / (norm or 1), columns, [0, len(columns)]), (1, len(self.columns)))
         found = found @ self.postings
-        return found.indices.astype(np.int64), found.data
+        others = ~np.isin(found.indices, own)
+        keys, cosines = found.indices[others].astype(np.int64), found.data[others]
+        best = np.lexsort((keys, -cosines))[:k]
+        return keys[best], cosines[best]

@@ -1,0 +1,90 @@
+"""The one kNN-LM: what a run scores, and what `Predictor` serves."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from numeracy.datastore.read import Own
+from numeracy.datastore.retrieve import Retriever
+from numeracy.knnlm.belief import Belief
+from numeracy.knnlm.calibration import Calibration
+from numeracy.knnlm.evidence import Evidence, K
+from numeracy.knnlm.network import Case, Scorer
+from numeracy.knnlm.queries import Queries, Query
+from numeracy.knnlm.ranking import Candidates, Mixture, best
+from numeracy.knnlm.slips import judge, shifted
+from numeracy.metrics.values import TOP
+from numeracy.text.examples import Example
+from numeracy.text.styles import PAPERS, Style
+
+NEARNESS = 0.3  # of the fusion's ranking: see `Belief.ranked`. Chosen on FinNum's validation data
+
+
+@dataclass
+class Forecaster:
+    """`without` is None for the paper's mixture. For the fusion it names the evidence that is left out."""
+
+    retriever: Retriever
+    vocabulary: Sequence[str]
+    mixture: Mixture = field(default_factory=Mixture)
+    style: Style = PAPERS
+    without: list[str] | None = None
+    scorer: Scorer | None = None
+    calibration: Calibration = field(default_factory=Calibration)
+
+    @cached_property
+    def candidates(self) -> Candidates:
+        return Candidates(self.vocabulary, *self.retriever.datastore.numerals)
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        return Evidence(self.retriever, self.candidates, self.style, self.without or ())
+
+    @property
+    def k(self) -> int:
+        """The neighbours that a query needs."""
+        return min(max(self.mixture.k, 0 if self.without is None else K), self.retriever.datastore.count)
+
+    def search(
+        self, examples: Sequence[Example], own: Sequence[Own], keys: np.ndarray, lm: np.ndarray | None
+    ) -> Queries:
+        return Queries(examples, own, keys, lm, *self.retriever.search(keys, self.k, own))
+
+    def rankings(self, queries: Queries) -> dict[str, list[list[str]]]:
+        """The best numerals of each query, by the paper's systems. Beside the fusion, its kNN-LM is `mixture`."""
+        candidates, lm, values = self.candidates, queries.lm, self.candidates.of_key[queries.ids]
+        ranked = {"knn": best(*candidates.mix(values, queries.distances, None, self.mixture))}
+        if lm is not None:
+            ranked["lm"] = candidates.rank_lm(lm)
+            mixed = best(*candidates.mix(values, queries.distances, lm, self.mixture, ranked["lm"]))
+            ranked["knnlm" if self.without is None else "mixture"] = mixed
+        commonest = np.argsort(-candidates.counts, kind="stable")[:TOP]
+        frequent = candidates.written(commonest[candidates.counts[commonest] > 0])
+        written = {system: list(map(candidates.written, ids)) for system, ids in ranked.items()}
+        return written | {"frequent": [frequent] * len(queries)}
+
+    def belief(self, query: Query) -> Belief:
+        if self.scorer is None:
+            lm, values = None if query.lm is None else query.lm[None], self.candidates.of_key[query.ids[None]]
+            mixed = self.candidates.mix(values, query.distances[None], lm, self.mixture)
+            return self.candidates.belief(*mixed, self.style.signs)
+        numerals, features = self.evidence.describe(query)
+        return Belief(numerals, *np.split(self.scorer.chances(Case(features, query.key)), [len(numerals)]))
+
+    def ranked(self, belief: Belief) -> dict[str, float]:
+        return belief.ranked(0.0 if self.scorer is None else NEARNESS)
+
+    def forecast(self, query: Query, tolerance: int | None) -> dict[str, Any]:
+        """What a saved prediction holds beyond `rankings`. `tolerance` is in percent."""
+        belief, truth = self.belief(query), query.example.numeral
+        line: dict[str, Any] = {"interval": self.calibration.interval(belief)}
+        if self.scorer is not None:
+            line["knnlm"] = list(self.ranked(belief))
+        if tolerance:
+            line["tolerant"] = belief.covering(tolerance / 100)
+        slips = [shifted(truth, power) for power in (1, -1)]
+        suspicions = [None if slip == "0" else judge(belief, slip).suspicion for slip in slips]
+        return line | {"suspicion": [judge(belief, truth).suspicion, *suspicions]}
