@@ -10,10 +10,11 @@ import pytorch_lightning as pl
 import torch
 from pytorch_lightning.plugins.io import TorchCheckpointIO
 
+from numeracy.errors import UserError, did_you_mean
 from numeracy.system import distributed
 from numeracy.system.signals import Interrupted, listener
 from numeracy.system.storage import written_aside
-from numeracy.system.terminal import warn
+from numeracy.system.terminal import note, warn
 
 KEPT = 2
 
@@ -36,10 +37,13 @@ def is_whole(path: Path) -> bool:
 
 
 class BestWeights(pl.Callback):
-    """Keeps `best.ckpt`. Of equal scores the later wins, having trained longer."""
+    """Keeps `best.ckpt`, and stops after `patience` epochs without a better score.
 
-    def __init__(self, folder: Path) -> None:
-        self.path = folder / "best.ckpt"
+    Of equal scores the later wins, having trained longer.
+    """
+
+    def __init__(self, folder: Path, patience: int | None = None) -> None:
+        self.path, self.patience = folder / "best.ckpt", patience
 
     def load(self) -> dict[str, Any]:
         return torch.load(self.path, "cpu", weights_only=True, mmap=True)
@@ -49,21 +53,33 @@ class BestWeights(pl.Callback):
             trainer.should_stop = True  # so that Lightning validates even in the middle of an epoch
 
     def on_validation_end(self, trainer: pl.Trainer, pl_module: Any) -> None:
-        score = pl_module.scores[pl_module.monitor]
-        # The file, not this object, remembers the best score, so the two agree after any kill.
-        if trainer.is_global_zero and (not self.path.exists() or score >= self.load()["score"]):
-            best = {"state_dict": pl_module.state_dict(), "score": score, "global_step": trainer.global_step}
+        if (monitor := pl_module.monitor) not in pl_module.scores:
+            nearest = did_you_mean(monitor, pl_module.scores)
+            raise UserError(f"{type(pl_module).__name__}.score gives no {monitor} to choose weights by.{nearest}")
+        if not trainer.sanity_checking:
+            waited = trainer.global_step - distributed.on_first(lambda: self._keep(pl_module))
+            if self.patience and waited >= self.patience * trainer.num_training_batches and not trainer.should_stop:
+                note(f"Stopping early: {monitor} has not improved for {self.patience} epoch(s).")
+                trainer.should_stop = True
+
+    def _keep(self, module: Any) -> int:
+        """Returns the step of the last improvement. The file remembers it, so the two agree after any kill."""
+        score, step, kept = float(module.scores[module.monitor]), module.global_step, self.path.exists() and self.load()
+        gain = (score - kept["score"]) * (1 if module.mode == "max" else -1) if kept else 1
+        improved = kept.get("improved", kept["global_step"]) if kept and gain <= 0 else step
+        if gain >= 0:
+            best = {"state_dict": module.state_dict(), "score": score, "global_step": step, "improved": improved}
+            best |= {"hyper_parameters": dict(module.hparams), "pytorch-lightning_version": pl.__version__}
+            module.on_save_checkpoint(best)
             AtomicCheckpointIO().save_checkpoint(best, self.path)
+        return improved
 
 
 class ResumePoints(pl.Callback):
-    """Saves every so many minutes or steps, and when a signal asks the run to stop.
+    """Saves every so many minutes or steps, and when a signal asks the run to stop."""
 
-    The checkpoints leave out the state of Lightning's loops: `TrainingSteps` finds its place from the step.
-    """
-
-    def __init__(self, folder: Path, minutes: float = 5.0, steps: int | None = None) -> None:
-        self.folder, self.seconds, self.steps = folder, 60 * minutes, steps
+    def __init__(self, folder: Path, per_epoch: int, minutes: float = 5.0, steps: int | None = None) -> None:
+        self.folder, self.per_epoch, self.seconds, self.steps = folder, per_epoch, 60 * minutes, steps
 
     def all(self) -> list[Path]:
         return sorted(self.folder.glob("step-*.ckpt"))
@@ -93,18 +109,28 @@ class ResumePoints(pl.Callback):
     def on_train_epoch_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
         self._save_if_due(trainer)
 
-    def on_save_checkpoint(
-        self, trainer: pl.Trainer, pl_module: pl.LightningModule, checkpoint: dict[str, Any]
-    ) -> None:
-        del checkpoint["loops"]
-
     def on_load_checkpoint(self, trainer: pl.Trainer, _module: Any, checkpoint: dict[str, Any]) -> None:
-        steps = trainer.fit_loop.epoch_loop.manual_optimization.optim_step_progress
-        steps.total.ready = steps.total.completed = checkpoint["global_step"]
+        """Lightning's counts depend on the hook that saved them. Set them from the step: between two batches."""
+        step = checkpoint["global_step"]
+        epochs, batches = divmod(step, self.per_epoch)
+        begun, state = epochs + bool(batches), trainer.fit_loop.state_dict()
+        for span, done in (("total", step), ("current", batches)):
+            state["epoch_progress"][span].update(ready=begun, started=begun, processed=epochs, completed=epochs)
+            state["epoch_loop.batch_progress"][span].update(ready=done, started=done, processed=done, completed=done)
+        state["epoch_loop.automatic_optimization.optim_progress"]["optimizer"]["step"]["total"].update(
+            ready=step, completed=step
+        )
+        state["epoch_loop.state_dict"]["_batches_that_stepped"] = step - (
+            not batches
+        )  # it adds one at an epoch's start
+        checkpoint["loops"] = {"fit_loop": state}
+        checkpoint["lr_schedulers"] = checkpoint["lr_schedulers"] or [
+            {"last_epoch": step}
+        ]  # the first release had none
 
     def _save_if_due(self, trainer: pl.Trainer) -> None:
         step = trainer.global_step
-        if step == trainer.max_steps:
+        if trainer.should_stop:  # a run that resumed from here would go on
             return
         due = time.monotonic() - self._saved_at >= self.seconds or bool(self.steps and step % self.steps == 0)
         stop, due = distributed.on_any(bool(listener.received), due)

@@ -28,9 +28,7 @@ class InnumeracyTrace(pl.Callback):
             return
         pl_module.eval()
         with torch.no_grad(), trainer.precision_plugin.forward_context():
-            parts = [
-                (batch.rows, pl_module.outputs(batch.to(pl_module.device))) for batch in self.batches if len(batch)
-            ]
+            parts = [(batch.rows, pl_module.predict_step(batch.to(pl_module.device))) for batch in self.batches]
         pl_module.train()
         rows, outputs = gather_in_order(parts)
         assert self.split.targets is not None

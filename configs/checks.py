@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterator
 
 from numeracy.configs.groups import options_of
-from numeracy.configs.keys import KEYS, value_of
-from numeracy.configs.schema import EVIDENCE, Config
+from numeracy.configs.keys import KEYS, task_of, value_of
+from numeracy.configs.schema import EVIDENCE, Config, Facts
 from numeracy.errors import UserError, did_you_mean
 from numeracy.system.plugins import is_import_path
+from numeracy.tasks import KINDS, NUMERALS, OPTIONS, TASKS
 from numeracy.text.notations import get_notation
 from numeracy.text.styles import Style
 
@@ -18,7 +19,8 @@ PAPER_WINDOWS = ["mask", *(side + reach for side in ("around", "after") for reac
 
 
 def problems_of(config: Config, command: str) -> list[str]:
-    return [*_limits(config), *_names(config), *_combinations(config, command)]
+    known = config.facts.kind in KINDS
+    return [*_limits(config), *_names(config), *([*_facts(config), *_combinations(config, command)] if known else ())]
 
 
 def _limits(config: Config) -> Iterator[str]:
@@ -72,25 +74,40 @@ def _names(config: Config) -> Iterator[str]:
             yield f"launcher.{name}={value!r} has characters that Slurm does not allow there."
 
 
+def _facts(config: Config) -> Iterator[str]:
+    task = task_of(config)
+    if task.name in TASKS and config.facts != Facts():
+        yield f"task={task.name} is built in, and has its own facts. Give your task another name."
+    if not re.fullmatch(r"[\w.-]+", task.name):
+        yield f"The task's name, '{task.name}', may have letters, digits, dots and dashes only."
+    if len(task.inputs) > (most := 1 if task.masked or task.kind == OPTIONS else 2):
+        yield f"facts.inputs names {len(task.inputs)} texts, and this kind of task takes {most}. Join some."
+    if len(task.shares) != 3 or min(task.shares) < 1:
+        yield "facts.shares must be three positive numbers, such as [8,1,1]."
+
+
 def _combinations(config: Config, command: str) -> Iterator[str]:
-    data = config.data
+    data, model, task = config.data, config.model, task_of(config)
     if not data.module:
         yield f"Say which data to use, such as data=text data.path=FILE, for task={config.task}. --help lists them."
     if config.trainer.max_steps == 0:
         yield "trainer.max_steps=0 trains nothing. To score a model as it is, use evaluate."
     if data.folds == 1:
         yield "data.folds=1 leaves nothing to train on. Use 2 or more, or 0 for a single split."
-    if data.folds and config.task in ("cnd", "mnp"):
+    if data.folds and (task.generated or task.kind == NUMERALS):
         yield f"task={config.task} has no cross-validation. Drop data.folds."
     if data.folds and data.split_by == "date":
         yield "data.split_by=date cannot be cross-validated, as folds would train on the future. Set data.folds=0."
-    if config.pretrain == "cnd" and (config.init_from or config.task == "cnd"):
-        yield "pretrain=cnd goes with neither init_from nor task=cnd. Drop one of them."
-    if config.model.frozen and config.task == "mnp":
-        yield "model.frozen is for the classifiers. For task=mnp, write mnp.finetune_share=0."
-    if config.model.relations and not (config.model.frozen and config.task in ("qnli", "qqa")):
-        yield "model.relations needs model.frozen=true, and task=qnli or task=qqa."
+    if config.pretrain == config.task or (config.pretrain != "none" and config.init_from):
+        yield f"pretrain={config.pretrain} goes with neither init_from nor task={config.pretrain}. Drop one of them."
+    if model.frozen and task.kind == NUMERALS:
+        yield f"model.frozen is for the classifiers. For task={task.name}, write mnp.finetune_share=0."
+    if model.frozen and (config.module or config.callbacks or model.lora):
+        yield "model.frozen fits the last layer without a Trainer, so it takes no module, callbacks or model.lora."
+    if model.relations and not (model.frozen and task.relations):
+        fitting = " or ".join(f"task={name}" for name, other in TASKS.items() if other.relations)
+        yield f"model.relations needs model.frozen=true, and {fitting}."
     if config.knn.fusion_without and not config.knn.fusion:
         yield "knn.fusion_without needs knn.fusion=true."
-    if config.knn.datastore and (command == "train" or config.task != "mnp"):
+    if config.knn.datastore and (command == "train" or task.kind != NUMERALS):
         yield "knn.datastore is for evaluate with task=mnp. Training changes the model, and so needs new keys."

@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import MISSING, Field, fields, is_dataclass
 from functools import reduce
-from typing import Any
+from typing import Any, get_origin
 
 from numeracy.configs.schema import Config
-from numeracy.configs.setting import COMMAND, MACHINE, NAMES
+from numeracy.configs.setting import DATA, MODEL, NUMBERS, SCORING, TRAINING
+from numeracy.tasks import TASKS, Task, get_task
 
 
 def _walk(section: Any, prefix: str = "") -> Iterator[tuple[str, Field]]:
@@ -21,16 +22,36 @@ def _walk(section: Any, prefix: str = "") -> Iterator[tuple[str, Field]]:
 
 _COMMA = re.compile(r"(?<!\\),(?![^\[]*\])")
 KEYS = dict(_walk(Config))
-# The starts of the keys that have no bearing on a run that does not train.
-TRAINING_ONLY = (
-    "optim.", "trainer.max_", "data.batch_size", "model.dropout", "model.freeze_embeddings", "mnp.oov", "mnp.finetune",
-    "cnd.trace",
-)  # fmt: skip
+SECTIONS = {section for task in TASKS.values() for section in task.sections}  # that only some tasks read
+FREE = tuple(f"{key}." for key, entry in KEYS.items() if get_origin(entry.type) is dict)  # any name may follow these
 
 
-def affects_results(key: str) -> bool:
-    about = KEYS[key].metadata
-    return about["affects"] not in (MACHINE, NAMES, COMMAND) and not about.get("by_content")
+def about(key: str) -> Mapping[str, Any]:
+    """What the schema says of a key, or of the dict that it is in. It says nothing of an unknown key."""
+    entry = KEYS.get(next((prefix[:-1] for prefix in FREE if key.startswith(prefix)), key))
+    return entry.metadata if entry else {}
+
+
+def affecting(*kinds: str) -> list[str]:
+    return [key for key, entry in KEYS.items() if entry.metadata["affects"] in kinds]
+
+
+def task_of(config: Config) -> Task:
+    return get_task(config.task, vars(config.facts))
+
+
+def deciding(config: Config, trains: bool) -> dict[str, Any]:
+    """The settings that decide a run's results by their value, and are not at their default."""
+    keys = affecting(DATA, MODEL, SCORING, NUMBERS, *([TRAINING] if trains else []))
+    keys += ["seed"] if config.knn.fusion else []  # it seeds the fusion too
+    unread = SECTIONS - set(task_of(config).sections)
+    return {
+        key: value
+        for key in keys
+        if (value := value_of(config, key)) != default_of(key)
+        and not about(key).get("by_content")
+        and key.partition(".")[0] not in unread
+    }
 
 
 def default_of(key: str) -> Any:
@@ -54,7 +75,7 @@ def split_list(text: str) -> list[str]:
 
 def _names_a_path(text: str) -> bool:
     """Also after `DATA=`. `Path.exists` would raise for a long text."""
-    paths = (text.strip(), text.partition("=")[2])
+    paths = (text.strip(), re.sub(r"^\s*\w+=", "", text))
     return any(os.path.exists(os.path.expanduser(path)) for path in paths)  # noqa: PTH110, PTH111
 
 

@@ -1,7 +1,8 @@
 """Schema, then YAML groups, then `key=value`, with all mistakes reported at once."""
 
+import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, cast, get_args, get_origin
 
@@ -11,38 +12,15 @@ from omegaconf.errors import OmegaConfBaseException
 
 from numeracy.configs.checks import problems_of
 from numeracy.configs.groups import GROUPS, options_of, read_option
-from numeracy.configs.keys import KEYS, flatten, split_list
+from numeracy.configs.habits import ALIASES, advice_for
+from numeracy.configs.keys import FREE, KEYS, about, flatten, split_list
 from numeracy.configs.schema import Config
-from numeracy.errors import UserError, did_you_mean
+from numeracy.configs.setting import COMMAND, MACHINE, MODEL, TRAINING
+from numeracy.errors import UserError
 from numeracy.runs import RunFolder
 
-OPTIONS = "data.options."
+FIXED = (MODEL, TRAINING)  # once a run is trained
 PRECISIONS = {"32": "32-true", "fp32": "32-true", "bf16": "bf16-mixed", "16": "16-mixed", "fp16": "16-mixed"}
-# What a finished run does not pass on to scoring it again.
-NOT_INHERITED = (
-    "run_dir",
-    "runs_root",
-    "overwrite",
-    "init_from",
-    "pretrain",
-    "split",
-    "data.max_tokens",
-    "wandb.mode",
-    "knn.backend",
-)
-FIXED_BY_TRAINING = (
-    "init_from",
-    "pretrain",
-    "seed",
-    "optim.",
-    "trainer.max_",
-    "model.name",
-    "model.revision",
-    "model.frozen",
-    "model.relations",
-    "mnp.oov",
-    "mnp.finetune",
-)
 
 
 @dataclass
@@ -68,22 +46,38 @@ def parse(arguments: Sequence[str]) -> dict[str, str]:
 
 
 def load(given: Mapping[str, str], command: str = "train") -> Request:
+    given = {ALIASES.get(key, key): value for key, value in given.items()}
     chosen = {key: value for key, value in given.items() if key in GROUPS}
     overrides = {key: value for key, value in given.items() if key not in GROUPS}
     if command == "train" and "run" in given:
         raise UserError("run= is for evaluate. To train on from a run's model, write init_from=RUN.")
     inherited = _inherited(given) if "run" in given else {}
     settings = _from_groups(chosen, inherited.get("task"))
-    if inherited:  # a preset cannot change what was trained
-        settings = {k: v for k, v in settings.items() if not k.startswith((*FIXED_BY_TRAINING, "model.", "notation"))}
-    settings = inherited | settings
-    if "model.name" in overrides:
+    if inherited:  # a preset cannot change what was trained, nor what it is called
+        kept = (
+            key for key in settings if key not in ("notation", "model.label") and about(key).get("affects") not in FIXED
+        )
+        settings = inherited | {key: settings[key] for key in kept}
+    if "model.name" in overrides and not inherited:
         settings.pop("model.label", None)
     config = _typed(settings | overrides)
     config.model.label = config.model.label or _label(config.model.name)
+    if inherited:
+        _check_fixed(given, flatten(asdict(config)), flatten(asdict(_typed(inherited))))
     if problems := problems_of(config, command):
         raise UserError("\n".join(problems))
-    return Request(config, dict(given))
+    return Request(config, given)
+
+
+def _check_fixed(given: Mapping[str, str], now: Mapping[str, Any], then: Mapping[str, Any]) -> None:
+    for key, value in given.items():
+        changed = about(key).get("affects") in FIXED and now.get(key) != then.get(key)
+        if changed or key == "model" or (key == "task" and _task_name(value) != then["task"]):
+            raise UserError(f"{key} was fixed when {given['run']} was trained. Drop it, or drop run=.")
+
+
+def _task_name(option: str) -> str:
+    return read_option("task", option, None).settings.get("task", Path(option).stem)
 
 
 def _label(name: str) -> str:
@@ -99,32 +93,32 @@ def _from_groups(chosen: dict[str, str], inherited_task: str | None) -> dict[str
         raise UserError(f"Say which task to run: task={'|'.join(options_of('task'))}. See --help.")
     # The first to choose a group wins: the user, their preset, the experiment, its preset, and last the task.
     options, chosen = {}, ({} if inherited_task else {"task": task}) | chosen
+    task = inherited_task or _task_name(task)
     for group in ("preset", "experiment", "preset", "task", "launcher", "trainer", "model", "data"):
         if group in chosen and group not in options and not (group == "task" and inherited_task):
             options[group] = read_option(group, chosen[group], task)
             chosen = options[group].defaults | chosen
     if unknown := set(chosen) - set(GROUPS):
         raise UserError(f"`defaults` names {', '.join(unknown)}, but the groups are {', '.join(GROUPS)}.")
-    return {key: value for group in GROUPS if group in options for key, value in options[group].settings.items()}
+    settings = {key: value for group in GROUPS if group in options for key, value in options[group].settings.items()}
+    return settings | {"task": task}
 
 
 def _inherited(given: Mapping[str, str]) -> dict[str, Any]:
     """The settings of the run to score again. The machine's own, such as devices, start afresh."""
     stored = flatten(RunFolder.trained(given["run"]).config())
-    for key, value in given.items():
-        if key.startswith(FIXED_BY_TRAINING) or key == "model" or (key == "task" and value != stored["task"]):
-            raise UserError(f"{key} was fixed when {given['run']} was trained. Drop it, or drop run=.")
     if "data" in given:
         stored = {k: v for k, v in stored.items() if not k.startswith("data.") or k == "data.max_length"}
-    machine = [key for key in stored if key.startswith(("trainer.", "launcher")) and key != "trainer.precision"]
-    return {key: value for key, value in stored.items() if key not in (*NOT_INHERITED, *machine)}
+    return {
+        k: v for k, v in stored.items() if about(k).get("inherited", about(k).get("affects") not in (COMMAND, MACHINE))
+    }
 
 
 def _typed(settings: Mapping[str, Any]) -> Config:
     tree, problems = OmegaConf.structured(Config), []
     for key, value in settings.items():
-        if key not in KEYS and not key.startswith(OPTIONS):
-            problems.append(f"Unknown setting '{key}'.{_nearest_key(key)}")
+        if not about(key):
+            problems.append(f"Unknown setting '{key}'.{advice_for(key)}")
             continue
         try:
             OmegaConf.update(tree, key, _from_text(key, value) if isinstance(value, str) else value, force_add=True)
@@ -138,19 +132,11 @@ def _typed(settings: Mapping[str, Any]) -> Config:
     return cast(Config, OmegaConf.to_object(tree))
 
 
-def _nearest_key(key: str) -> str:
-    same_name = [known for known in KEYS if known.rpartition(".")[2] == key.rpartition(".")[2]]
-    return (
-        did_you_mean(key, same_name)
-        or did_you_mean(key, [*KEYS, *GROUPS])
-        or (f" Did you mean '{same_name[0]}'?" if same_name else " --help lists them all.")
-    )
-
-
 def _from_text(key: str, text: str) -> Any:
     """Text stays as typed: `run_dir=007` is no number, and `${` no interpolation."""
-    if key.startswith(OPTIONS):
-        return yaml.safe_load(text)
+    if key.startswith(FREE):
+        is_float = re.fullmatch(r"[+-]?[\d.]+e[+-]?\d+", text, re.IGNORECASE)  # to YAML, 1e-3 is text
+        return float(text) if is_float else yaml.safe_load(text)
     kind = KEYS[key].type
     if text in ("null", "None", "") and type(None) in get_args(kind):
         return None

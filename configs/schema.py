@@ -6,23 +6,34 @@ from typing import Any
 from numeracy.configs.setting import COMMAND, DATA, MACHINE, MODEL, NAMES, NUMBERS, SCORING, TRAINING, setting
 from numeracy.configs.slurm import LauncherConfig
 from numeracy.configs.tracking import WandbConfig
+from numeracy.tasks import CLASSES, KINDS, PRETRAINING
 from numeracy.text.numerals import RULE
 
 EVIDENCE = ("lm", "neighbours", "words", "copies", "nearness", "key")
 
 
 @dataclass
+class Facts:
+    kind: str = setting(CLASSES, "for a task of your own: its kind of answer", DATA, choices=KINDS)
+    inputs: list[str] = setting([], "the names of an example's one or two texts", DATA)
+    headline: list[str] = setting([], "the score that counts, such as f1_macro", DATA)
+    masked: bool = setting(False, "whether one numeral of the text is hidden", DATA)
+    shares: list[int] = setting([], "of train, val and test, where the data comes in one part", DATA)
+
+
+@dataclass
 class ModelConfig:
-    name: str = setting("", "a Hugging Face id or a folder", MODEL, by_content=True)
+    name: str = setting("", "a Hugging Face id or a folder", MODEL, by_content=True, shared=True)
     label: str | None = setting(None, "the model's short name in folders, tables and W&B", NAMES)
-    revision: str | None = setting(None, "a branch, tag or commit on the hub", MODEL, by_content=True)
+    revision: str | None = setting(None, "a branch, tag or commit on the hub", MODEL, by_content=True, shared=True)
     trust_remote_code: bool = setting(False, "run code that comes with the model", NAMES)
     dropout: float | None = setting(None, "replaces all of the model's dropout rates", TRAINING, least=0, most=0.9)
-    frozen: bool = setting(False, "leave the encoder as it is, and fit only a classifier's last layer", TRAINING)
+    frozen: bool = setting(False, "leave the encoder as it is, and fit only a classifier's last layer", MODEL)
     freeze_embeddings: bool = setting(False, "do not train the token embeddings", TRAINING)
-    relations: bool = setting(
-        False, "also give that layer computed relations between the numerals (QNLI, QQA)", TRAINING
+    lora: int = setting(
+        0, "train LoRA adapters of this rank, and the head, in place of the whole model", TRAINING, least=0
     )
+    relations: bool = setting(False, "also give that layer computed relations between the numerals (QNLI, QQA)", MODEL)
     fast: bool = setting(True, "run BERT and RoBERTa without padding; false takes transformers' own path", NUMBERS)
     gradient_checkpointing: bool = setting(False, "recompute activations to save memory", MACHINE)
 
@@ -36,6 +47,7 @@ class Columns:
     question: str | None = setting(None, "QQA's question", DATA)
     option1: str | None = setting(None, "QQA's first option", DATA)
     option2: str | None = setting(None, "QQA's second option", DATA)
+    options: list[str] = setting([], "all of a question's options, in their order", DATA)
     masked: str | None = setting(None, "QP's text with [Num] for the numeral", DATA)
     number: str | None = setting(None, "QP's numeral", DATA)
     offset: str | None = setting(None, "where QP's numeral starts in the text", DATA)
@@ -86,7 +98,9 @@ class OptimConfig:
     lr: float = setting(5e-5, "Adam's peak learning rate", TRAINING, above=0)
     weight_decay: float = setting(0.0, "decoupled weight decay on matrices", TRAINING, least=0)
     warmup: float = setting(0.06, "the share of steps over which the rate rises", TRAINING, least=0, most=1)
-    schedule: str = setting("linear", "what the rate does after the warm-up", TRAINING, choices=("linear", "constant"))
+    schedule: str = setting(
+        "linear", "what the rate does after the warm-up", TRAINING, choices=("linear", "cosine", "constant")
+    )
     clip: float = setting(1.0, "the largest gradient norm, or 0 for any", TRAINING, least=0)
 
 
@@ -94,6 +108,7 @@ class OptimConfig:
 class TrainerConfig:
     max_epochs: int = setting(3, "passes over the training data", TRAINING, least=1)
     max_steps: int = setting(-1, "stop after this many steps if that is sooner; -1 for no limit", TRAINING, least=-1)
+    patience: int | None = setting(None, "stop after this many epochs without a better score", TRAINING, least=1)
     precision: str = setting(
         "auto", "auto takes the hardware's fastest", NUMBERS, choices=("auto", "32-true", "bf16-mixed", "16-mixed")
     )
@@ -178,16 +193,30 @@ class Config:
         "original", "original, digit, scientific, columns, or an import path", DATA, by_content=True
     )
     seed: int = setting(0, "affects training alone: new weights, order and dropout", TRAINING, least=0, most=2**32 - 1)
-    init_from: str | None = setting(None, "start from this run's model, in its notation", MODEL, by_content=True)
+    module: str | None = setting(
+        None, "the import path of your subclass of the task's module", TRAINING, by_content=True
+    )
+    module_options: dict[str, Any] = setting({}, "its own arguments: module_options.NAME=VALUE", TRAINING)
+    callbacks: list[str] = setting([], "import paths of Lightning callbacks for training", TRAINING, by_content=True)
+    logger: list[str] = setting([], "loggers beside W&B: csv, tensorboard, or an import path", COMMAND, shared=True)
+    init_from: str | None = setting(
+        None, "start from this run's model, in its notation", MODEL, by_content=True, inherited=False
+    )
     pretrain: str = setting(
-        "none", "cnd trains the CN-model first, or reuses it", MODEL, by_content=True, choices=("none", "cnd")
+        "none",
+        "cnd trains the CN-model first, or reuses it",
+        MODEL,
+        by_content=True,
+        inherited=False,
+        choices=("none", PRETRAINING.name),
     )
     run: str | None = setting(None, "for evaluate: the finished run to score again", COMMAND)
-    split: str = setting("test", "val leaves the test data unscored", SCORING, choices=("test", "val"))
+    split: str = setting("test", "val leaves the test data unscored", SCORING, inherited=False, choices=("test", "val"))
     run_dir: str | None = setting(None, "the run folder; by default runs/NAME-HASH", COMMAND)
-    runs_root: str | None = setting(None, "the folder above new runs, in place of runs/", COMMAND)
+    runs_root: str | None = setting(None, "the folder above new runs, in place of runs/", COMMAND, shared=True)
     overwrite: bool = setting(False, "discard what the run folder holds", COMMAND)
     verbose: bool = setting(False, "print all of a run's tables, which are also in its summary.txt", COMMAND)
+    facts: Facts = field(default_factory=Facts)
     model: ModelConfig = field(default_factory=ModelConfig)
     data: DataConfig = field(default_factory=DataConfig)
     numerals: NumeralsConfig = field(default_factory=NumeralsConfig)

@@ -19,6 +19,7 @@ def setting(default: Any, help: str, affects: str, **more: Any) -> Any:
     """`more` has the limits: choices, least, above and most.
 
     With `by_content=True` a run is known by what the setting names, such as a file's bytes, and not by its value.
+    `inherited=False` keeps it from `evaluate run=`, and `shared=True` gives it to the run of `pretrain=` too.
     """
     metadata = {"help": help, "affects": affects, **more}
     if isinstance(default, list | dict):

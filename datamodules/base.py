@@ -4,6 +4,7 @@ import copy
 import heapq
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -16,17 +17,22 @@ from numeracy.datamodules.batching import ScoringBatches, Split, TrainingSteps
 from numeracy.datamodules.labels import labelled
 from numeracy.datamodules.splits import families, partition
 from numeracy.downloads import Source, fetch
+from numeracy.encoder import blueprints
+from numeracy.encoder.source import ModelSource
 from numeracy.encoder.tokenise import Tokeniser
 from numeracy.errors import MissingData, UserError
+from numeracy.system.plugins import path_of
 from numeracy.system.storage import fingerprint, fingerprint_texts
 from numeracy.system.terminal import warn
-from numeracy.text.examples import Example, hash_text, text_hashes
+from numeracy.tasks import NUMERALS, OPTIONS, Task, get_task
+from numeracy.text.examples import Example, Passage, hash_text, option_labels, options_of, text_hashes
 from numeracy.text.leaks import audit
 from numeracy.text.near import near_duplicates
 from numeracy.text.notations import Notation, get_notation
 from numeracy.text.styles import PAPERS, Style
 
 SPLITS = ("train", "val", "test")
+MOST_OPTIONS = 1000
 
 
 class DataModule(pl.LightningDataModule):
@@ -41,6 +47,7 @@ class DataModule(pl.LightningDataModule):
         path: str | Path | None = None,
         *,
         task: str | None = None,
+        facts: Mapping[str, Any] | None = None,
         tokenizer: Any = None,
         notation: str | Notation = "original",
         max_length: int = 512,
@@ -55,13 +62,15 @@ class DataModule(pl.LightningDataModule):
         limit: int | None = None,
         columns: Mapping[str, str] | None = None,
         words: bool = False,
-        style: Style = PAPERS,
+        style: Style | Mapping[str, Any] = PAPERS,
         training_share: float = 1.0,
     ) -> None:
         """`seed` fixes splits and folds; `shuffle_seed` only the order of training. `words` serves context ranges."""
         super().__init__()
         self.path = Path(path).expanduser() if path else None
-        self.task = task or self.tasks[0]
+        self.task = task or next(iter(self.tasks), type(self).__name__.lower())
+        self.facts = get_task(self.task, facts)
+        style = style if isinstance(style, Style) else Style(**style)
         self.tokenizer, self.notation = tokenizer, get_notation(notation, style.rule)
         self.max_length, self.words, self.style = max_length, words, style
         self.batch_size, self.max_tokens, self.scoring_tokens = batch_size, max_tokens, scoring_tokens or max_tokens
@@ -70,6 +79,32 @@ class DataModule(pl.LightningDataModule):
         self.columns, self.training_share = dict(columns or {}), training_share
         self._splits: dict[str, Split] = {}
         self._unlabelled = 0
+        # A checkpoint holds plain values only. The tokenizer is in `state_dict`.
+        self.save_hyperparameters(ignore="tokenizer", logger=False)
+        notation = notation if isinstance(notation, str) else path_of(type(notation))
+        given = self.hparams | {"path": path and str(path), "notation": notation, "style": asdict(style)}
+        self.hparams.clear()
+        self.hparams.update({name: value for name, value in given.items() if _is_plain(value)})
+
+    @classmethod
+    def serves(cls, task: Task) -> bool:
+        return not cls.tasks or task.name in cls.tasks
+
+    def connect(self, source: ModelSource) -> None:
+        """Take a model's tokenizer and length limit, and give it the notation's tokens. Build the module after this."""
+        self.tokenizer, self.max_length = source.tokenizer, min(self.max_length, source.max_length)
+        self.hparams["max_length"] = self.max_length
+        source.tokenizer.add_tokens(list(self.notation.tokens))
+        source.traits = {token: traits for token in self.notation.tokens if (traits := self.notation.traits(token))}
+        if self.facts.masked:
+            Tokeniser(self.tokenizer, self.notation, self.max_length).require_mask()
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"tokenizer": blueprints.of_tokenizer(self.tokenizer)}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        if self.tokenizer is None:
+            self.tokenizer = blueprints.tokenizer_from(state_dict["tokenizer"])
 
     def read(self) -> Mapping[str, Sequence[Any]]:
         """Examples under `all`, to be split here, or under `train` with `val`, `test` or both."""
@@ -95,17 +130,21 @@ class DataModule(pl.LightningDataModule):
     @cached_property
     def rows(self) -> Mapping[str, Sequence[Any]]:
         rows = self.read()
+        if not isinstance(rows, Mapping):
+            raise UserError(f"{type(self).__name__}.read returned a {type(rows).__name__}. Return {{'all': examples}}.")
         if set(rows) not in ({"all"}, {"train", "val"}, {"train", "test"}, set(SPLITS)):
             raise UserError(
                 f"The data has the parts {sorted(rows)}. It needs train with val or test, or all, to split."
             )
         for name, part in rows.items():
+            if part and not isinstance(part[0], Example | Passage) and type(self).to_examples is DataModule.to_examples:
+                raise UserError(f"{type(self).__name__}.read gave a {type(part[0]).__name__} in place of an Example.")
             if not part:
                 where = self.path or "the dataset"
                 raise UserError(
                     f"There are no examples in {where if name == 'all' else f'the {name} part of {where}'}."
                 )
-        if self.style.rule > 1 and self.task != "mnp" and isinstance(next(iter(rows.values()))[0], Example):
+        if self.style.rule > 1 and self.facts.kind != NUMERALS and isinstance(next(iter(rows.values()))[0], Example):
             rows, self._unlabelled = labelled(rows)
         return rows
 
@@ -128,8 +167,8 @@ class DataModule(pl.LightningDataModule):
         return {name: self.to_examples(self._limited(rows.get(name, []))) for name in SPLITS}
 
     @property
-    def shares(self) -> tuple[int, int, int]:
-        return (7, 1, 2) if self.task == "mnp" else (8, 1, 1)
+    def shares(self) -> Sequence[int]:
+        return self.facts.shares
 
     def partition(self, rows: Sequence[Any], shares: Sequence[int]) -> list[list[Any]]:
         return partition(rows, shares, self.seed, self.keep_together, self.by_date)
@@ -160,9 +199,12 @@ class DataModule(pl.LightningDataModule):
     @cached_property
     def labels(self) -> list[str]:
         """The classes, in the order of the classifier's outputs."""
-        if self.task == "mnp":
+        if self.facts.kind == NUMERALS:
             return []
-        labels = sorted({example.label for part in self.rows.values() for example in part} - {""})
+        examples = [example for part in self.rows.values() for example in self.to_examples(part)]
+        labels = sorted({example.label for example in examples} - {""})
+        if self.facts.kind == OPTIONS and set(labels) <= set(most := option_labels(MOST_OPTIONS)):
+            return most[: max(2, *(len(options_of(example.pair, MOST_OPTIONS)) for example in examples))]
         if len(labels) < 2:
             raise UserError(f"Every example has the label '{labels[0]}'. A classifier needs at least two labels.")
         return labels
@@ -204,7 +246,7 @@ class DataModule(pl.LightningDataModule):
             if index and examples and examples[0].label
             else None
         )
-        return Split(name, examples, tokens, targets, at_mask=self.task == "mnp")
+        return Split(name, examples, tokens, targets, at_mask=self.facts.kind == NUMERALS)
 
     def split(self, name: str) -> Split:
         """A split, tokenised once."""
@@ -251,10 +293,16 @@ class DataModule(pl.LightningDataModule):
         return ScoringBatches(self.split(name), self.scoring_tokens)
 
     def train_dataloader(self) -> TrainingSteps:
-        def steps_done() -> int:
-            return self.trainer.global_step if self.trainer else 0
+        return TrainingSteps(self.training(), self.batch_size, self.max_tokens, self.shuffle_seed, self._place)
 
-        return TrainingSteps(self.training(), self.batch_size, self.max_tokens, self.shuffle_seed, steps_done)
+    def _place(self) -> tuple[int, int]:
+        """By the count of batches, as Lightning's count of epochs can skip one on a resume."""
+        if (trainer := self.trainer) is None or trainer.state.fn != "fit" or trainer.state.finished:
+            return 0, 0
+        done = trainer.fit_loop.epoch_loop.batch_progress
+        return 0 if trainer.overfit_batches else int(
+            done.total.ready // trainer.num_training_batches
+        ), done.current.ready
 
     def val_dataloader(self) -> ScoringBatches:
         return self.scoring_batches("val")
@@ -265,3 +313,9 @@ class DataModule(pl.LightningDataModule):
     def predict_dataloader(self) -> ScoringBatches:
         """The training examples, which are what a datastore holds."""
         return self.scoring_batches("train")
+
+
+def _is_plain(value: Any) -> bool:
+    if type(value) in (list, tuple, dict):
+        return all(map(_is_plain, value.values() if isinstance(value, dict) else value))
+    return value is None or type(value) in (str, int, float, bool)

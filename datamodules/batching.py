@@ -27,7 +27,15 @@ class Split:
         return len(self.examples)
 
     def batch(self, rows: np.ndarray) -> Batch:
-        return self.tokens.batch(rows, self.targets, self.at_mask)
+        return self.tokens.batch(rows, self.targets, self.at_mask, self.examples)
+
+    def only(self, rows: np.ndarray) -> "Split":
+        """Some examples, in ascending order, to be scored."""
+        if len(rows) == len(self):
+            return self
+        examples, targets = [self.examples[row] for row in rows], None if self.targets is None else self.targets[rows]
+        subsets = {name: inside[rows] for name, inside in self.subsets.items()}
+        return replace(self, examples=examples, targets=targets, subsets=subsets)
 
 
 def my_share(batches: list[np.ndarray]) -> list[np.ndarray]:
@@ -50,9 +58,6 @@ class ScoringBatches:
         mine = my_share(self.split.tokens.runs(self.split.tokens.by_length(rows), self.max_tokens))
         return [rows for rows in mine if self.done is None or not self.done[rows].all()] or [mine[0][:0]]
 
-    def skipping(self, done: np.ndarray) -> "ScoringBatches":
-        return replace(self, done=done)
-
     def __len__(self) -> int:
         return len(self._batches)
 
@@ -74,23 +79,26 @@ class Step:
 
 @dataclass
 class TrainingSteps:
-    """The rest of the current epoch. What a step holds depends only on the seed and the step's number."""
+    """What a batch holds depends only on the seed and on its place, which the Trainer keeps in its checkpoints."""
 
     split: Split
     batch_size: int
     max_tokens: int
     seed: int
-    steps_done: Callable[[], int]
-
-    @property
-    def per_epoch(self) -> int:
-        return -(-len(self.split) // self.batch_size)
+    place: Callable[[], tuple[int, int]]  # the epoch, and how many of its batches are done
 
     def __len__(self) -> int:
-        return self.per_epoch - self.steps_done() % self.per_epoch
+        return -(-len(self.split) // self.batch_size)
+
+    def state_dict(self) -> dict:
+        """Having this tells Lightning that the batches resume in the middle of an epoch."""
+        return {}
+
+    def load_state_dict(self, state: dict) -> None:
+        pass
 
     def __iter__(self) -> Iterator[Step]:
-        epoch, first = divmod(self.steps_done(), self.per_epoch)
+        epoch, first = self.place()  # at the first batch, when the Trainer has been restored
         order = np.random.default_rng([self.seed, epoch]).permutation(len(self.split))
         for start in range(first * self.batch_size, len(order), self.batch_size):
             rows = self.split.tokens.by_length(order[start : start + self.batch_size])

@@ -43,7 +43,15 @@ class CachedCorpus(Corpus):
             fingerprint_file(path) for folder in CODE for path in sorted((package / folder).iterdir()) if path.is_file()
         ]
         files = {part: (path.suffixes, fingerprint_file(path)) for part, path in paths.items()}
-        settings = self.task, self.seed, self.limit, self.keep_together, self.by_date, self.columns, repr(self.style)
+        settings = (
+            repr(self.facts),
+            self.seed,
+            self.limit,
+            self.keep_together,
+            self.by_date,
+            self.columns,
+            repr(self.style),
+        )
         return fingerprint(code, kind.__name__, files, settings)
 
     def _remembered(self, name: str, compute: Callable[[], Columns]) -> Columns:

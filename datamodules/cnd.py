@@ -10,6 +10,7 @@ import numpy as np
 from numeracy.datamodules.base import DataModule
 from numeracy.datamodules.cnd_pairs import HARD, Pair, familiar, respelled, rich
 from numeracy.errors import UserError
+from numeracy.tasks import CND
 from numeracy.text.examples import Example
 from numeracy.text.numerals import canonical, value_of
 
@@ -26,7 +27,8 @@ class ComparingNumbers(DataModule):
     every kind of numeral.
     """
 
-    tasks = ("cnd",)
+    tasks = (CND.name,)
+    built_in = True
 
     def __init__(
         self,

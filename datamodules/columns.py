@@ -2,15 +2,16 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from numeracy.datamodules.files import whole_rows
 from numeracy.datamodules.labels import HIDDEN, NO_LABEL
 from numeracy.errors import UserError
-from numeracy.readers import Column, Row
+from numeracy.readers import Column
 from numeracy.system.terminal import warn
-from numeracy.text.examples import PLACEHOLDER, Example, as_pair
+from numeracy.tasks import OPTIONS, Task
+from numeracy.text.examples import PLACEHOLDER, Example, as_pair, option_labels
 from numeracy.text.numerals import NUMERAL, magnitude
 
 TEXT = Column(("text", "passage", "sentence", "tweet", "comment", "title", "headline", "body", "content", "abstract"))
@@ -18,74 +19,102 @@ GROUPING = {
     "group": Column(("group",), required=False),
     "date": Column(("date", "publish_date", "timestamp", "created_at"), required=False),
 }
-NLI = {
+INPUTS = {
+    "text": TEXT,
     "premise": Column(("statement1", "sentence1", "premise", "text1", "text_a")),
     "hypothesis": Column(("statement2", "sentence2", "hypothesis", "text2", "text_b")),
-    "label": Column(("answer", "gold_label", "label", "class", "target")),
-    **GROUPING,
 }
-QUESTIONS = {
-    "question": Column(("question",)),
-    "option1": Column(("option1", "option 1", "option a", "choice1", "choice 1")),
-    "option2": Column(("option2", "option 2", "option b", "choice2", "choice 2")),
-    "label": Column(("answer", "label", "gold_label", "correct")),
-    **GROUPING,
-}
+LABEL = Column(("answer", "gold_label", "label", "class", "target"))
+ANSWER = Column(("answer", "label", "gold_label", "correct"))
+LETTERS = "abcdefghijklmnopqrstuvwxyz"
 QUANTITIES = {
     "text": Column(TEXT.names, required=False),
     **{role: Column((role,), required=False) for role in ("masked", "number", "offset", "length")},
     "label": Column(("magnitude", "label"), required=False),
     **GROUPING,
 }
-OPTIONS = ["option 1", "option 2"]
 
 
 def tidy(label: str) -> str:
     return " ".join(unicodedata.normalize("NFC", label).casefold().split())
 
 
-def read_pairs(path: Path, chosen: Mapping[str, str], allowed: tuple[str, ...] = ()) -> list[Example]:
+def input_columns(task: Task, options: int = len(LETTERS) + 1) -> dict[str, Column]:
+    """A column for each of a task's inputs, and for each option that a question may have."""
+    columns = {name: INPUTS.get(name, Column((name,))) for name in task.inputs}
+    for number in range(1, options + 1) if task.kind == OPTIONS else ():
+        letter = LETTERS[number - 1 : number].replace("s", "")  # `option s` would take a column named `options`
+        ends = [str(number), f" {number}", f" {letter or number}"]
+        columns[f"option{number}"] = Column(
+            tuple(word + end for word in ("option", "choice") for end in ends), number < 3
+        )
+    return columns
+
+
+def inputs_of(cells: Mapping[str, str], roles: Sequence[str]) -> list[str]:
+    """Less the options that this question does not have."""
+    parts = [cells[role].strip() for role in roles]
+    while len(parts) > 3 and not parts[-1]:
+        parts.pop()
+    return parts
+
+
+def read_pairs(path: Path, task: Task, chosen: Mapping[str, str], allowed: tuple[str, ...] = ()) -> list[Example]:
+    """Rows of one text or two, with a label."""
     examples = []
-    for place, cells in whole_rows(path, NLI, chosen):
-        label = tidy(cells["label"])
+    for place, cells in whole_rows(path, {**input_columns(task), "label": LABEL, **GROUPING}, chosen):
+        label, (text, *pair) = tidy(cells["label"]), inputs_of(cells, task.inputs)
         if allowed and label not in (*allowed, *NO_LABEL, HIDDEN):
             raise UserError(f"{path}, {place}: the label '{cells['label']}' is not one of {', '.join(allowed)}.")
-        examples.append(Example(cells["premise"].strip(), label, cells["hypothesis"].strip(), None, *_grouping(cells)))
+        examples.append(Example(text, label, "".join(pair), None, *_grouping(cells)))
     return examples
 
 
-def question(path: Path, row: Row) -> Example:
+def read_questions(path: Path, task: Task, chosen: Mapping[str, str], kind: str = "") -> list[Example]:
+    named = sum(role.startswith("option") for role in chosen)
+    inputs, examples = input_columns(task, max(named, len(LETTERS) + 1)), []
+    for place, cells in whole_rows(path, {**inputs, "label": ANSWER, **GROUPING}, chosen, kind):
+        text, *options = inputs_of(cells, list(inputs))
+        if not all(options):
+            raise UserError(f"{path}, {place}: option {options.index('') + 1} is empty, and a later one is not.")
+        if len(options) > max(named, len(LETTERS)):
+            raise UserError(f"{path} has over {len(LETTERS)} options. Name their columns with data.columns.options.")
+        if len(meant := _meant(tidy(cells["label"]), options)) != 1:
+            both, neither = ("both options", "neither option") if len(options) == 2 else ("two options", "no option")
+            raise UserError(
+                f"{path}, {place}: the answer '{cells['label']}' names {both if meant else neither}. "
+                "Write Option 1, Option 2 and so on."
+            )
+        examples.append(Example(text, meant[0], as_pair(*options), None, *_grouping(cells)))
+    return examples
+
+
+def _meant(answer: str, options: Sequence[str]) -> list[str]:
     """The answer may be `Option 1`, `1`, `A`, or the option's own text."""
-    cells = row.cells
-    options = [cells["option1"].strip(), cells["option2"].strip()]
-    answer = tidy(cells["label"])
-    meant = {
+    short = answer.replace(" ", "").removesuffix(".0").removeprefix("option")
+    meant = [
         label
-        for label, letter, text in zip(OPTIONS, "ab", options, strict=True)
-        if answer.replace(" ", "").removesuffix(".0") in (label[-1], letter, f"option{label[-1]}", f"option{letter}")
-        or answer == tidy(text)
-    }
-    if not meant and answer in (*NO_LABEL, HIDDEN):
-        meant = {""}
-    if len(meant) != 1:
-        raise UserError(
-            f"{path}, {row.place}: the answer '{cells['label']}' names "
-            f"{'both options' if meant else 'neither option'}. Write Option 1 or Option 2."
-        )
-    return Example(cells["question"].strip(), meant.pop(), as_pair(*options), None, *_grouping(cells))
+        for index, (label, text) in enumerate(zip(option_labels(len(options)), options, strict=True))
+        if short in (str(index + 1), *LETTERS[index : index + 1]) or answer == tidy(text)
+    ]
+    return meant or ([""] if answer in (*NO_LABEL, HIDDEN) else [])
 
 
 class Unmarked(ValueError):
     """The published files have a few rows whose offset misses the numeral, or cuts it."""
 
 
-def read_quantities(path: Path, chosen: Mapping[str, str]) -> list[Example]:
-    """Rows that mark one numeral, by `offset` and `length` or as `[Num]` in a `masked` copy of the text."""
+def read_quantities(path: Path, chosen: Mapping[str, str], labelled: bool = False) -> list[Example]:
+    """Rows that mark one numeral, by `offset` and `length` or as `[Num]` in a `masked` copy of the text.
+
+    Unless they are `labelled` in a way of their own, the answer is its magnitude.
+    """
     examples, unmarked = [], []
     for place, cells in whole_rows(path, QUANTITIES, chosen):
         try:
             text, span = _marked(cells)
-            examples.append(Example(text, _magnitude(cells, text[span[0] : span[1]]), "", span, *_grouping(cells)))
+            label = tidy(cells["label"]) if labelled else _magnitude(cells, text[span[0] : span[1]])
+            examples.append(Example(text, label, "", span, *_grouping(cells)))
         except Unmarked as error:
             unmarked.append(f"{path}, {place}: {error}")
         except ValueError as error:

@@ -11,17 +11,28 @@ from numeracy.datamodules.base import DataModule
 from numeracy.datamodules.doubts import doubts_about
 from numeracy.errors import UserError
 from numeracy.system.terminal import note, warn
+from numeracy.tasks import MNP, NUMERALS, QP, Task
 from numeracy.text.examples import Example, Passage, text_hashes
 from numeracy.text.numerals import magnitude
-
-MAGNITUDES = [str(size) for size in range(8)]
 
 
 class Corpus(DataModule):
     """Subclasses implement `passages`. For MNP the answer is the numeral, and for QP its magnitude."""
 
-    tasks = ("mnp", "qp")
-    tasks_with_passages: ClassVar[tuple[str, ...]] = tasks
+    tasks: ClassVar[tuple[str, ...]] = (MNP.name, QP.name)
+
+    @classmethod
+    def serves(cls, task: Task) -> bool:
+        return super().serves(task) or (task.kind == NUMERALS and MNP.name in cls.tasks)
+
+    @property
+    def has_passages(self) -> bool:
+        """Whether it finds the numerals itself, by its `style`."""
+        return True
+
+    def label_of(self, numeral: str) -> str:
+        """The answer for a masked numeral. A task of your own may put it in another class."""
+        return numeral if self.facts.kind == NUMERALS else str(magnitude(numeral))
 
     def passages(self) -> Mapping[str, Iterable[Passage]]:
         """Passages under `all`, to be split here, or under `train` with `val`, `test` or both."""
@@ -52,14 +63,12 @@ class Corpus(DataModule):
         for original, group, date in rows:
             text, spans = self.style.standardise(original)
             for start, end in spans:
-                written = text[start:end]
-                label = written if self.task == "mnp" else MAGNITUDES[magnitude(written)]
-                examples.append(Example(text, label, "", (start, end), group, date))
+                examples.append(Example(text, self.label_of(text[start:end]), "", (start, end), group, date))
         return examples
 
     def without_leaks(self, splits: dict[str, list[Example]]) -> dict[str, list[Example]]:
         """For MNP, a passage that the given files repeat stays in the last of train, val and test only."""
-        if self.task != "mnp" or "all" in self.rows:
+        if self.facts.kind != NUMERALS or "all" in self.rows:
             return splits
         kept, later = dict(splits), text_hashes(splits["test"])
         for name in ("val", "train"):
@@ -74,4 +83,4 @@ class Corpus(DataModule):
 
     @cached_property
     def labels(self) -> list[str]:
-        return [] if self.task == "mnp" else MAGNITUDES
+        return list(map(str, range(len(self.facts.meanings)))) or super().labels

@@ -10,6 +10,7 @@ from numeracy.datamodules.files import data_files, locate, only, part_of
 from numeracy.datamodules.quantitative101 import hub_source
 from numeracy.errors import UserError
 from numeracy.system.terminal import note
+from numeracy.tasks import QNLI
 from numeracy.text.examples import Example
 from numeracy.text.leaks import without_repeats
 
@@ -17,14 +18,14 @@ ALL_LABELS = ("contradiction", "entailment", "neutral")
 
 
 class Subset(DataModule):
-    tasks = ("qnli",)
+    tasks = (QNLI.name,)
     source = hub_source("qnli", "MIT; ODC-By for NumGLUE's split", "*QNLI*")
     stem: ClassVar[str]
     classes: ClassVar[tuple[str, ...]]
 
     def read(self) -> dict[str, list[Example]]:
         found = locate(self.root(), self.files, rf"{self.stem}\.\w+", expected=f"{self.stem}.json or {self.stem}.jsonl")
-        return {"all": read_pairs(found["all"], self.columns, self.classes)}
+        return {"all": read_pairs(found["all"], self.facts, self.columns, self.classes)}
 
     @cached_property
     def labels(self) -> list[str]:
@@ -56,10 +57,12 @@ class StressTest(Subset):
         root = self.root()
         official = [] if root.is_file() else data_files(root, self.files)
         paths = {part: only([file for file in official if part_of(file) == part]) for part in map(part_of, official)}
-        parts = {str(part): read_pairs(path, self.columns, self.classes) for part, path in paths.items()}
+        parts = {str(part): read_pairs(path, self.facts, self.columns, self.classes) for part, path in paths.items()}
         if "train" not in parts:
             expected = "QNLI-Stress Test_train.json (with _dev and _test) or StressTest.jsonl"
-            whole = read_pairs(locate(root, r"StressTest\.\w+", expected=expected)["all"], self.columns, self.classes)
+            whole = read_pairs(
+                locate(root, r"StressTest\.\w+", expected=expected)["all"], self.facts, self.columns, self.classes
+            )
             if not parts:
                 return {"all": whole}
             held_out = Counter(example for part in parts.values() for example in part)

@@ -64,7 +64,8 @@ def whole_rows(
     With `kind`, rows whose `type` column names another kind are left out, and counted.
     """
     if unused := sorted(set(chosen) - set(columns)):
-        raise UserError(f"data.columns.{unused[0]} does not apply to this dataset, which reads {', '.join(columns)}.")
+        read = ", ".join(dict.fromkeys(re.sub(r"^option\d+", "options", role) for role in columns))
+        raise UserError(f"data.columns.{unused[0]} does not apply to this dataset, which reads {read}.")
     columns = {
         role: replace(Column((chosen[role],)) if role in chosen else column, setting=f"data.columns.{role}")
         for role, column in columns.items()

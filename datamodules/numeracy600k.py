@@ -8,6 +8,7 @@ from numeracy.datamodules.cache import CachedCorpus
 from numeracy.datamodules.columns import QUANTITIES, TEXT, read_quantities
 from numeracy.datamodules.files import locate, whole_rows
 from numeracy.datamodules.quantitative101 import hub_source
+from numeracy.tasks import NUMERALS
 from numeracy.text.examples import Example, Passage
 
 LICENCE = "CC BY-NC-SA 4.0"
@@ -17,7 +18,10 @@ class Numeracy600K(CachedCorpus):
     """QP asks for each row's marked numeral. MNP asks for every numeral of each distinct text."""
 
     original: ClassVar[str]
-    tasks_with_passages = ("mnp",)
+
+    @property
+    def has_passages(self) -> bool:
+        return self.facts.kind == NUMERALS
 
     def paths(self) -> dict[str, Path]:
         expected = f"{self.files.partition('(')[0]}train.json (with _dev and _test) or {self.original}.json"
@@ -33,12 +37,12 @@ class Numeracy600K(CachedCorpus):
         return {"all": list({p.text: p for passages in parts.values() for p in passages}.values())}
 
     def read(self) -> Mapping[str, Sequence[Any]]:
-        if self.task == "mnp":
+        if self.has_passages:
             return super().read()
         return {part: read_quantities(path, self.columns) for part, path in self.paths().items()}
 
     def to_examples(self, rows: Sequence[Any]) -> list[Example]:
-        return super().to_examples(rows) if self.task == "mnp" else list(rows)
+        return super().to_examples(rows) if self.has_passages else list(rows)
 
 
 class Headlines(Numeracy600K):

@@ -34,5 +34,7 @@ class Text(CachedCorpus):
 class Demo(Text):
     """A small corpus of invented sentences, written for this project by a language model."""
 
+    built_in = True
+
     def root(self) -> Path:
         return self.path or Path(__file__).with_name("demo.txt")

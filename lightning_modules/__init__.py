@@ -1,9 +1,10 @@
 """One LightningModule a task, over a shared base, and the kNN-LM evaluator."""
 
-from numeracy.lightning_modules.base import Optimisation, TaskModule
-from numeracy.lightning_modules.classifiers import CND, QNLI, QP, QQA, Classifier
+from numeracy.lightning_modules.base import TaskModule
+from numeracy.lightning_modules.classifiers import CND, QNLI, QP, QQA, Classifier, MultipleChoice
 from numeracy.lightning_modules.knnlm import KeyEncoder, KnnLM
 from numeracy.lightning_modules.mnp import MNP
+from numeracy.lightning_modules.optimisation import Optimisation
 
 __all__ = [
     "CND",
@@ -14,6 +15,7 @@ __all__ = [
     "Classifier",
     "KeyEncoder",
     "KnnLM",
+    "MultipleChoice",
     "Optimisation",
     "TaskModule",
 ]

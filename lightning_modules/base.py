@@ -1,146 +1,212 @@
-"""What the tasks share: the optimiser step, and scoring each split once over all processes."""
+"""What the tasks share: building themselves, the optimiser step, and scoring each split once over all processes."""
 
 from collections import defaultdict
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any, Self
 
 import numpy as np
 import pytorch_lightning as pl
 import torch
-from pytorch_lightning.strategies import ParallelStrategy
-from torch import Tensor
+from torch import Tensor, nn
 
 from numeracy.datamodules.batching import Split, Step
+from numeracy.encoder import blueprints
+from numeracy.encoder.adapters import add_lora
 from numeracy.encoder.plain import Encoder
+from numeracy.encoder.saved import restore_additions
+from numeracy.encoder.source import ModelSource
 from numeracy.encoder.tokens import Batch
-from numeracy.errors import RunError
+from numeracy.encoder.weights import Loaded
+from numeracy.errors import RunError, UserError
+from numeracy.lightning_modules.curves import Curves
+from numeracy.lightning_modules.optimisation import Optimisation, Schedule, clip
 from numeracy.system import distributed
 from numeracy.text.examples import hash_text
-
-
-@dataclass(frozen=True)
-class Optimisation:
-    lr: float = 5e-5
-    weight_decay: float = 0.0
-    warmup: float = 0.06  # the share of all steps over which the rate rises
-    schedule: str = "linear"  # or "constant"
-    clip: float = 1.0  # the largest gradient norm, or 0 for any
-
-    def rate(self, step: int, total: float) -> float:
-        rising = self.warmup * total
-        if step + 1 < rising:
-            return self.lr * (step + 1) / rising
-        return self.lr * (min((total - step) / max(total - rising, 1), 1) if self.schedule == "linear" else 1)
 
 
 class TaskModule(pl.LightningModule):
     """Subclasses give `losses`, `outputs` and `score`.
 
-    One Lightning batch is one optimiser step, however many forward passes it takes, and its dropout and
-    learning rate follow from its number. So nothing but weights and the optimiser is needed to resume.
+    A batch may take several forward passes. Its dropout follows from its number, so nothing but weights and the
+    optimiser is needed to resume.
     """
 
-    monitor: ClassVar[str]  # the validation score that chooses the best checkpoint
+    monitor: str  # the validation score that chooses the best checkpoint...
+    mode = "max"  # ...and which end of it is best
+    width: int  # of `outputs`
+    loaded: Loaded  # set by `build`
 
-    def __init__(self, encoder: Encoder, optimisation: Optimisation | None = None, seed: int = 0) -> None:
+    def __init__(
+        self, encoder: Encoder, optimisation: Optimisation | Mapping[str, Any] | None = None, seed: int = 0
+    ) -> None:
         super().__init__()
-        self.encoder, self.optimisation, self.seed = encoder, optimisation or Optimisation(), seed
-        self.automatic_optimization = False
+        self.encoder, self.seed, self.curves = encoder, seed, Curves()
+        self.optimisation = (
+            optimisation if isinstance(optimisation, Optimisation) else Optimisation(**optimisation or {})
+        )
+        self.hparams.update(optimisation=asdict(self.optimisation), seed=seed)
         self.scores: dict[str, float] = {}  # of the latest validation or test
         self.results: dict[str, np.ndarray] = {}  # its `outputs` for each split, in the examples' order
         self._collected: dict[int, list[tuple[np.ndarray, Tensor]]] = defaultdict(list)
+        self._early: list[tuple[nn.Parameter, Tensor | None]] = []
 
     def losses(self, batch: Batch) -> Tensor:
         """[B]"""
         raise NotImplementedError
 
     def outputs(self, batch: Batch) -> Tensor:
-        """[B, ...] what `score` needs."""
+        """[B, width] log-probabilities, which is what `score` gets."""
         raise NotImplementedError
 
     def score(self, split: Split, outputs: np.ndarray) -> dict[str, float]:
         raise NotImplementedError
 
-    def configure_optimizers(self) -> torch.optim.Optimizer:
-        trained = [parameter for parameter in self.parameters() if parameter.requires_grad]
-        groups = [
-            {"params": [p for p in trained if p.dim() > 1], "weight_decay": self.optimisation.weight_decay},
-            {"params": [p for p in trained if p.dim() <= 1], "weight_decay": 0.0},
-        ]
+    @staticmethod
+    def load(source: ModelSource, labels: list[str], new_head: bool, fast: bool, dropout: float | None) -> Loaded:
+        """The model with the head that this kind of task needs."""
+        raise NotImplementedError
+
+    @classmethod
+    def parts(cls, encoder: Encoder, tokenizer: Any) -> dict[str, Any]:
+        """The arguments that come from the model."""
+        return {"encoder": encoder}
+
+    @classmethod
+    def build(
+        cls,
+        source: ModelSource,
+        labels: list[str] | None = None,
+        *,
+        new_head: bool = True,
+        fast: bool = True,
+        dropout: float | None = None,
+        lora: int = 0,
+        **arguments: Any,
+    ) -> Self:
+        """The module around a pretrained or saved model. `arguments` go to its constructor."""
+        loaded = cls.load(source, labels or [], new_head, fast, dropout)
+        loaded.stock = loaded.model.state_dict(keep_vars=True)
+        if lora:
+            add_lora(loaded.encoder, lora, len(source.tokenizer) > source.config.vocab_size)
+        module = cls(**cls.parts(loaded.encoder, source.tokenizer), **arguments)
+        module.hparams.update({name: value for name, value in arguments.items() if name != "optimisation"})
+        module.loaded = loaded
+        restore_additions(module, source, labels or [])
+        return module
+
+    @property
+    def hparams_initial(self) -> Any:
+        return self.hparams  # what loggers are given
+
+    def setup(self, stage: str) -> None:
+        self._log_hyperparams = True
+        for part in ("encoder", "vocabulary"):  # a subclass's `save_hyperparameters()` would have them pickled
+            self.hparams.pop(part, None)
+        self.hparams.update(optimisation=asdict(self.optimisation))
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint[blueprints.KEY] = blueprints.of_encoder(self.encoder)
+
+    @classmethod
+    def load_from_checkpoint(cls, checkpoint_path: Any, *args: Any, **kwargs: Any) -> Self:  # type: ignore[override]
+        """The checkpoint describes its model, so nothing else is needed. `encoder=` replaces that description."""
+        if "encoder" not in kwargs:
+            kwargs = cls.parts(*blueprints.rebuild(checkpoint_path)) | kwargs
+        return super().load_from_checkpoint(checkpoint_path, *args, **{"weights_only": True} | kwargs)
+
+    def configure_optimizers(self) -> Any:
         # A fused optimiser would undo fp16's loss scaling only after the gradients were clipped.
-        fused = self.device.type in ("cpu", "cuda") and self.trainer.precision != "16-mixed"
-        return torch.optim.AdamW(groups, lr=self.optimisation.lr, fused=fused)
+        fused = self.device.type in ("cpu", "cuda") and self.trainer.scaler is None
+        optimiser = self.optimisation.optimiser(self.parameters(), fused)
+        schedule = Schedule(optimiser, self.optimisation, self.trainer.estimated_stepping_batches)
+        return {"optimizer": optimiser, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+
+    def configure_gradient_clipping(
+        self, optimizer: Any, gradient_clip_val: float | None = None, gradient_clip_algorithm: str | None = None
+    ) -> None:
+        """The Trainer's `gradient_clip_val`, if it has one, replaces `optimisation.clip`."""
+        largest = self.optimisation.clip if gradient_clip_val is None else gradient_clip_val
+        if largest and gradient_clip_algorithm == "value":
+            torch.nn.utils.clip_grad_value_(self.parameters(), largest)
+        elif largest:
+            clip(optimizer, largest, self.trainer.scaler is not None)
 
     def on_train_start(self) -> None:
         self.train()
-        self._total_steps = self.trainer.estimated_stepping_batches
+        self.curves.restart()
 
-    def training_step(self, step: Step, _index: int) -> Tensor:
-        """Returns this process's share of the step's mean loss."""
-        _seed(hash_text(f"{self.seed} {self.global_step} {self.global_rank}") >> 1, self.device)
-        optimizer: Any = self.optimizers()
-        for group in optimizer.param_groups:
-            group["lr"] = self.optimisation.rate(self.global_step, self._total_steps)
-        total = torch.zeros((), device=self.device)
+    def training_step(self, step: Step, index: int) -> Tensor:
+        """All passes but the last go backward here. Only the last, Lightning's, makes DDP exchange gradients."""
+        trainer = self.trainer
+        _seed(hash_text(f"{self.seed} {trainer.fit_loop.total_batch_idx} {self.global_rank}") >> 1, self.device)
+        if index % trainer.accumulate_grad_batches == 0:
+            trainer.optimizers[0].zero_grad()
+        weight = 0.0 if step.idle else 1 / len(step.rows)
+        total = loss = torch.zeros((), device=self.device)
         for part in step.parts:
-            with self._exchanging(part is step.parts[-1]):
-                loss = self.losses(part).sum() * (0.0 if step.idle else 1 / len(step.rows))
-                self.manual_backward(loss * self.trainer.world_size)  # DDP averages over the processes
-            total += loss.detach()
-        optimizer.step()
-        optimizer.zero_grad()
-        return total
+            if part is not step.parts[0]:
+                trainer.strategy.backward(loss / trainer.accumulate_grad_batches, None)
+            share = self._checked("losses", part, (len(part),)).sum() * weight
+            loss, total = share * trainer.world_size, total + share.detach()  # DDP averages over the processes
+        self.curves.add(self, total, len(step.rows))
+        if len(step.parts) == 1:
+            return loss
+        self._early = [(parameter, parameter.grad) for parameter in self.parameters()]
+        return loss + (total * trainer.world_size - loss.detach())
 
-    def _exchanging(self, gradients: bool) -> AbstractContextManager:
-        strategy = self.trainer.strategy
-        return (
-            strategy.block_backward_sync()
-            if isinstance(strategy, ParallelStrategy) and not gradients
-            else nullcontext()
-        )
+    def backward(self, loss: Tensor, *args: Any, **kwargs: Any) -> None:
+        while self._early:  # Lightning has cleared the gradients since `training_step`
+            parameter, gradient = self._early.pop()
+            parameter.grad = gradient
+        super().backward(loss, *args, **kwargs)
 
-    def on_before_optimizer_step(self, optimizer: Any) -> None:
-        if not self.optimisation.clip:
-            return
-        if optimizer.defaults["fused"]:  # it divides by `grad_scale` as it reads the gradients, saving a pass
-            norm = torch.nn.utils.get_total_norm([p.grad for p in self.parameters() if p.grad is not None])
-            optimizer.grad_scale = ((norm + 1e-6) / self.optimisation.clip).clamp(min=1.0)
-        else:
-            torch.nn.utils.clip_grad_norm_(self.parameters(), self.optimisation.clip)
+    def _checked(self, method: str, batch: Batch, shape: tuple[int, ...]) -> Tensor:
+        result = getattr(self, method)(batch)
+        if not isinstance(result, Tensor) or result.shape != shape:
+            found = f"the shape {list(result.shape)}" if isinstance(result, Tensor) else f"a {type(result).__name__}"
+            raise UserError(
+                f"{type(self).__name__}.{method} returned {found} for {len(batch)} examples. "
+                f"It must return a tensor of the shape {list(shape)}, with a row for each example."
+            )
+        return result
+
+    def predict_step(self, batch: Batch, _index: int = 0, dataloader_idx: int = 0) -> Tensor:
+        """The `outputs` of the examples `batch.rows`."""
+        return self._checked("outputs", batch, (len(batch), self.width)) if len(batch) else torch.empty(0, self.width)
 
     def validation_step(self, batch: Batch, _index: int, dataloader_idx: int = 0) -> None:
-        if len(batch):
-            self._collected[dataloader_idx].append((batch.rows, self.outputs(batch)))
+        self._collected[dataloader_idx].append((batch.rows, TaskModule.predict_step(self, batch)))
 
     def test_step(self, batch: Batch, _index: int, dataloader_idx: int = 0) -> None:
         self.validation_step(batch, _index, dataloader_idx)
 
     def on_validation_epoch_end(self) -> None:
         self._score_all(self.trainer.val_dataloaders)
+        if self.trainer.state.fn == "fit":
+            self.log("step", float(self.global_step), reduce_fx="max", sync_dist=True)  # where the curves are
+            self.curves.restart()
 
     def on_test_epoch_end(self) -> None:
         self._score_all(self.trainer.test_dataloaders)
 
     def _score_all(self, loaders: Any) -> None:
-        collected, self._collected = self._collected, defaultdict(list)
-        if self.trainer.sanity_checking:
-            return
-        self.scores = {}
+        """Where the Trainer limits the batches, the scores are of those examples, and `count` says how many."""
+        collected, self._collected, self.scores = self._collected, defaultdict(list), {}
         for index, loader in enumerate(loaders if isinstance(loaders, list | tuple) else [loaders]):
-            split = loader.split
             rows, outputs = gather_in_order(collected[index])
-            if not np.array_equal(rows, np.arange(len(split))):
-                raise RunError(f"{len(rows)} outputs for {len(split)} {split.name} examples: score whole splits only.")
-            self.results[split.name] = outputs
-            if split.examples[0].label:
-                self.scores |= {f"{split.name}/{name}": value for name, value in self.score(split, outputs).items()}
-        self.log_dict({name: float(value) for name, value in self.scores.items()}, logger=False)
+            split, self.results[loader.split.name] = loader.split.only(rows), outputs
+            scores = self.score(split, outputs) if split.examples[0].label else {}
+            if not isinstance(scores, Mapping) or not all(np.isscalar(value) for value in scores.values()):
+                raise UserError(f"{type(self).__name__}.score must return a dict of names and plain numbers.")
+            self.scores |= {f"{split.name}/{name}": value for name, value in scores.items()}
+        # Every process has the same scores, so their maximum is exact.
+        self.log_dict({name: float(value) for name, value in self.scores.items()}, reduce_fx="max", sync_dist=True)
 
 
 def gather_in_order(parts: list[tuple[np.ndarray, Tensor]]) -> tuple[np.ndarray, np.ndarray]:
     """Every process's (rows, outputs), sorted by row."""
-    mine = [(rows, outputs.cpu().numpy()) for rows, outputs in parts]
+    mine = [(rows, outputs.float().cpu().numpy()) for rows, outputs in parts]
     rows, outputs = map(
         np.concatenate, zip(*(part for share in distributed.gather(mine) for part in share), strict=True)
     )

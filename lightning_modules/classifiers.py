@@ -5,34 +5,48 @@ from typing import Any
 
 import numpy as np
 import pytorch_lightning as pl
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from numeracy.datamodules.batching import Split
 from numeracy.datamodules.cnd import TEMPLATES
 from numeracy.encoder.plain import Encoder
-from numeracy.encoder.tokens import Batch
-from numeracy.encoder.weights import last_layer
+from numeracy.encoder.tokens import Batch, upload
+from numeracy.encoder.weights import last_layer, load_classifier
 from numeracy.lightning_modules.base import TaskModule
 from numeracy.metrics.classes import class_scores
+from numeracy.text.examples import absent_options
 
 VECTORS = "vectors"
 
 
 class Classifier(TaskModule):
+    """For a head of your own, override `logits`; for a loss, `losses`."""
+
     monitor = "val/f1_micro"
+    load = staticmethod(load_classifier)
 
     @property
     def labels(self) -> list[str]:
         names = self.encoder.model.config.id2label
         return [names[index] for index in range(len(names))]
 
+    @property
+    def width(self) -> int:  # type: ignore[override]
+        return len(self.labels)
+
+    def logits(self, batch: Batch) -> Tensor:
+        """[B, classes]"""
+        return self.encoder.classify(batch)
+
     def losses(self, batch: Batch) -> Tensor:
-        return F.cross_entropy(self.encoder.classify(batch), batch.targets, reduction="none")
+        return F.cross_entropy(
+            self._checked("logits", batch, (len(batch), self.width)), batch.targets, reduction="none"
+        )
 
     def outputs(self, batch: Batch) -> Tensor:
-        """[B, classes] log-probabilities."""
-        return self.encoder.classify(batch).log_softmax(dim=1)
+        return self._checked("logits", batch, (len(batch), self.width)).float().log_softmax(dim=1)
 
     def score(self, split: Split, outputs: np.ndarray) -> dict[str, float]:
         assert split.targets is not None
@@ -75,8 +89,20 @@ class QNLI(Classifier):
     """Whether a premise entails a hypothesis."""
 
 
-class QQA(Classifier):
-    """Which of two options answers a question."""
+class MultipleChoice(Classifier):
+    """Which option answers a question. There is a class for each, and a question may have fewer than others."""
+
+    def logits(self, batch: Batch) -> Tensor:
+        logits = super().logits(batch)
+        if self.width == 2:
+            return logits
+        return logits.masked_fill(
+            upload(torch.from_numpy(absent_options(batch.examples, self.width)), logits.device), -torch.inf
+        )
+
+
+class QQA(MultipleChoice):
+    """Questions that compare quantities."""
 
 
 class HeadInputs(pl.LightningModule):

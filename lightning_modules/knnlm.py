@@ -16,7 +16,7 @@ from numeracy.encoder.plain import Encoder
 from numeracy.encoder.tokenise import Tokeniser
 from numeracy.encoder.tokens import Batch, upload
 from numeracy.encoder.vocabulary import NumeralVocabulary
-from numeracy.encoder.weights import _hash_backbone
+from numeracy.encoder.weights import hash_backbone
 from numeracy.encoder.windows import MASK
 from numeracy.errors import UserError
 from numeracy.knnlm.forecaster import Forecaster
@@ -49,7 +49,7 @@ class KeyEncoder(pl.LightningModule):
         model, kind = self.encoder.model, type(data.notation)
         names = (name for name, notation in NOTATIONS.items() if type(notation) is kind)
         notation = next(names, f"{kind.__module__}.{kind.__qualname__}")
-        made_with = _hash_backbone(model), Tokeniser(data.tokenizer, data.notation, data.max_length).fingerprint
+        made_with = hash_backbone(model), Tokeniser(data.tokenizer, data.notation, data.max_length).fingerprint
         return Recipe(model.name_or_path, notation, *made_with, self.layer, self.windows, model.config.hidden_size)
 
     def predict_step(self, batch: Batch, _index: int) -> dict[str, Tensor]:

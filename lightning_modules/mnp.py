@@ -7,12 +7,16 @@ import torch
 from torch import Tensor
 
 from numeracy.datamodules.batching import Split
+from numeracy.encoder import blueprints
 from numeracy.encoder.plain import Encoder
+from numeracy.encoder.source import ModelSource
 from numeracy.encoder.tokens import Batch, upload
 from numeracy.encoder.vocabulary import NumeralVocabulary
+from numeracy.encoder.weights import Loaded, load_masked_lm
 from numeracy.errors import UserError
 from numeracy.knnlm.ranking import Candidates
-from numeracy.lightning_modules.base import Optimisation, TaskModule
+from numeracy.lightning_modules.base import TaskModule
+from numeracy.lightning_modules.optimisation import Optimisation
 from numeracy.metrics.numerals import NumeralAccuracy, exact_accuracy, hits
 
 
@@ -32,23 +36,43 @@ class MNP(TaskModule):
         oov_target: str = "skip",
     ) -> None:
         super().__init__(encoder, optimisation, seed)
-        self.vocabulary, self.oov_target = vocabulary, oov_target
+        self.vocabulary, self.oov_target, self.width = vocabulary, oov_target, len(vocabulary.values)
+        self.hparams.update(oov_target=oov_target)
+        self._targets: dict[str, int] = {}
         self.register_buffer("token_ids", vocabulary.token_ids, persistent=False)
         self.register_buffer("value_of_token", vocabulary.value_of_token, persistent=False)
+
+    @staticmethod
+    def load(source: ModelSource, labels: list[str], new_head: bool, fast: bool, dropout: float | None) -> Loaded:
+        return load_masked_lm(source, fast, dropout)
+
+    @classmethod
+    def parts(cls, encoder: Encoder, tokenizer: Any) -> dict[str, Any]:
+        return {"encoder": encoder, "vocabulary": NumeralVocabulary(tokenizer)}
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_save_checkpoint(checkpoint)
+        checkpoint[blueprints.KEY]["tokenizer"] = blueprints.of_tokenizer(self.vocabulary.tokenizer)
 
     def on_train_start(self) -> None:
         super().on_train_start()
         loader: Any = self.trainer.train_dataloader
-        numerals = [example.numeral for example in loader.split.examples]
-        target = {numeral: self.vocabulary.target(numeral, self.oov_target) for numeral in set(numerals)}
-        self._targets = np.array([target[numeral] for numeral in numerals])
-        if (self._targets < 0).all():
+        if all(self._target(example.numeral) < 0 for example in loader.split.examples):
             raise UserError("No token has the value of any training numeral. Train with mnp.oov_target=nearest.")
+
+    def _target(self, numeral: str) -> int:
+        if numeral not in self._targets:
+            self._targets[numeral] = self.vocabulary.target(numeral, self.oov_target)
+        return self._targets[numeral]
+
+    def targets(self, batch: Batch) -> Tensor:
+        """[B] which of `vocabulary.values` each example trains towards, or -1 for none."""
+        return upload(torch.tensor([self._target(example.numeral) for example in batch.examples]), self.device)
 
     def losses(self, batch: Batch) -> Tensor:
         """Cross-entropy over the whole vocabulary, where every token with the right value is right."""
         logits, _ = self.encoder.fill_mask(batch)
-        targets = upload(torch.from_numpy(self._targets[batch.rows]), self.device)
+        targets = self.targets(batch)
         right = self.value_of_token == targets.clamp(min=0)[:, None]
         numerals = logits[:, self.token_ids].masked_fill(~right, -torch.inf)
         return (logits.logsumexp(dim=1) - numerals.logsumexp(dim=1)) * (targets >= 0)

@@ -1,22 +1,27 @@
 """Teach language models numbers, and measure how well they learned. `docs/api.md` lists the public API."""
 
+import importlib
 from typing import TYPE_CHECKING, Any
 
-from numeracy.errors import UserError
+from numeracy.errors import RunError, UserError
 from numeracy.text.notations import Notation, reframe
 from numeracy.text.numerals import Numeral, find_numerals
 from numeracy.text.styles import Style
 
+__version__ = "0.2.0"
+__all__ = [
+    "Notation", "Numeral", "Predictor", "Run", "RunError", "Style", "UserError", "evaluate", "find_numerals", "reframe",
+    "train",
+]  # fmt: skip
+_LATER = {"Predictor": "predicting.predictor", **dict.fromkeys(("Run", "train", "evaluate"), "workflows.api")}
+
 if TYPE_CHECKING:
     from numeracy.predicting.predictor import Predictor
-
-__version__ = "0.1.0"
-__all__ = ["Notation", "Numeral", "Predictor", "Style", "UserError", "find_numerals", "reframe"]
+    from numeracy.workflows.api import Run, evaluate, train
 
 
 def __getattr__(name: str) -> Any:
-    if name != "Predictor":
+    """These are imported when first used, as they are slow to import."""
+    if name not in _LATER:
         raise AttributeError(f"module 'numeracy' has no attribute '{name}'")
-    from numeracy.predicting.predictor import Predictor  # it imports torch
-
-    return Predictor
+    return getattr(importlib.import_module(f"numeracy.{_LATER[name]}"), name)

@@ -13,7 +13,7 @@ from numeracy.system.locks import LOCK
 from numeracy.system.storage import ASIDE, read_json, read_versioned, remove, write_json, write_text
 from numeracy.tasks import Task, get_task
 
-FORMAT = 1
+FORMAT = 2
 # What `overwrite=true` discards. The scores go first, so that a kill on the way leaves nothing that looks whole.
 OWN = (
     "metrics.json", "predictions.jsonl", "details.json", "summary.txt", "trace.jsonl", "trace.png", "model",
@@ -40,7 +40,7 @@ class RunFolder:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser()
         self.model, self.checkpoints = self.path / "model", self.path / "checkpoints"
-        self.datastore, self.cache = self.path / "datastore", self.path / "cache"
+        self.datastore, self.cache, self.logs = self.path / "datastore", self.path / "cache", self.path / "logs"
         self.record_file, self.metrics_file = self.path / "run.json", self.path / "metrics.json"
         self.predictions_file, self.details_file = self.path / "predictions.jsonl", self.path / "details.json"
 
@@ -107,7 +107,7 @@ class RunFolder:
             raise UserError(f"{self.path} is a file. Give run_dir a folder.")
         if not self.record_file.exists():
             for path in self.path.iterdir() if self.path.exists() else []:
-                if path.name not in (LOCK, "wandb") and not _LEFTOVER.fullmatch(path.name):
+                if path.name not in (LOCK, "wandb", "logs") and not _LEFTOVER.fullmatch(path.name):
                     raise UserError(
                         f"{self.path} is not a run folder, and holds {path.name}. Give run_dir a new folder."
                     )
@@ -139,15 +139,18 @@ class RunFolder:
                     "Move it away, or choose another run_dir."
                 )
 
-    def discard(self) -> None:
-        for name in OWN:
-            remove(self.path / name)
+    def forget(self) -> None:
+        """Undo `start`, for a run that was refused before it had anything to keep."""
+        kept = (LOCK, "wandb", "logs", "run.json", "config.yaml", "0")
+        if all(path.name in (*kept, "folds") for path in [*self.path.iterdir(), *self.path.glob("folds/*")]):
+            for name in ("folds", "config.yaml", "run.json"):
+                remove(self.path / name)
 
     def start(self, record: Mapping[str, Any], overwrite: bool) -> dict[str, Any]:
         """Begin the run, or go on with it, and return the record that it began with. Hold the lock."""
         self.check(record["identity"], overwrite)
-        if overwrite:
-            self.discard()
+        for name in OWN if overwrite else ():
+            remove(self.path / name)
         for leftover in [*self.path.glob(f"{ASIDE}*"), *self.checkpoints.glob(f"{ASIDE}*")]:
             if _LEFTOVER.fullmatch(leftover.name):
                 remove(leftover)

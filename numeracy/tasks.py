@@ -1,7 +1,7 @@
 """A task is facts. Everything else asks for them, and never for the task's name."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from numeracy.errors import UserError, did_you_mean
@@ -9,7 +9,7 @@ from numeracy.errors import UserError, did_you_mean
 # The kinds of answer: one of some classes, a numeral for a mask, or one of the options that come with a question.
 KINDS = CLASSES, NUMERALS, OPTIONS = "classes", "numerals", "options"
 _MODULES = "numeracy.lightning_modules"
-MODULE_OF_KIND = {CLASSES: f"{_MODULES}.Classifier", NUMERALS: f"{_MODULES}.MNP", OPTIONS: f"{_MODULES}.Classifier"}
+MODULE_OF_KIND = {CLASSES: f"{_MODULES}.Classifier", NUMERALS: f"{_MODULES}.MNP", OPTIONS: f"{_MODULES}.MultipleChoice"}
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,10 @@ class Task:
 
     def main_score(self, split: str, metrics: Mapping[str, float]) -> tuple[str, float]:
         """The headline's key and value."""
-        key = next(key for name in self.headline if (key := f"{split}/{name}") in metrics)
-        return key, metrics[key]
+        for key in (f"{split}/{name}" for name in self.headline):
+            if key in metrics:
+                return key, metrics[key]
+        raise UserError(f"task={self.name} leads with {key}, which the run does not have.{did_you_mean(key, metrics)}")
 
 
 _SIZES = ("below 1", *(f"{10**n:,} to under {10 ** (n + 1):,}" for n in range(6)), "1,000,000 or more")
@@ -51,17 +53,14 @@ MNP = Task(
 TASKS = {task.name: task for task in (CND, QP, QNLI, QQA, MNP)}
 
 
-def get_task(task: str | Task, facts: Mapping[str, Any] | None = None) -> Task:
-    """A built-in task by name, or the user's from the `facts` of its YAML file, run or saved model."""
-    if isinstance(task, Task):
-        return task
-    if task in TASKS:
-        return TASKS[task]
+PRETRAINING = CND  # what makes a CN-model
+
+
+def get_task(name: str, facts: Mapping[str, Any] | None = None) -> Task:
+    """A built-in task, or the user's from the `facts` of its YAML file, run or saved model."""
+    if name in TASKS:
+        return TASKS[name]
     given = {key: tuple(value) if isinstance(value, list) else value for key, value in (facts or {}).items() if value}
-    if given.get("kind") not in KINDS:
-        raise UserError(
-            f"Unknown task '{task}'.{did_you_mean(task, TASKS)} Choose from {', '.join(TASKS)}, or describe your own "
-            f"in its YAML file, with facts.kind as one of {', '.join(KINDS)}."
-        )
-    like = {NUMERALS: MNP, OPTIONS: QQA}.get(str(given["kind"]), Task(task))
-    return Task(**vars(like) | {"name": task, "module": MODULE_OF_KIND[str(given["kind"])], "relations": ""} | given)
+    kind = str(given.get("kind", CLASSES))
+    like = {NUMERALS: MNP, OPTIONS: QQA}.get(kind, Task(name))
+    return replace(like, name=name, module=MODULE_OF_KIND[kind], relations="", **given)  # type: ignore[arg-type]

@@ -5,11 +5,13 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 from numeracy.configs.loader import Request, as_arguments, load
+from numeracy.errors import UserError
 from numeracy.runs import RunFolder
 from numeracy.system import distributed
 from numeracy.system.locks import locked
 from numeracy.system.storage import write_json, write_json_lines
 from numeracy.system.terminal import is_first_process, muted, note
+from numeracy.tasks import NUMERALS
 from numeracy.workflows.job.earlier import as_first_run
 from numeracy.workflows.job.prepare import Job, prepare
 from numeracy.workflows.job.pretraining import pretraining_settings
@@ -34,7 +36,7 @@ def execute(request: Request, command: str, display: bool = True) -> RunFolder:
     quieten()
     cluster = find_cluster(request.config.trainer)
     cluster.connect(request.config.trainer.timeout_minutes)
-    if request.config.pretrain == "cnd":
+    if request.config.pretrain != "none":
         request = _after_pretraining(request, command)
     job = checked_job(request, command)
     folder = job.folder
@@ -91,7 +93,14 @@ def _run(job: Job, folder: RunFolder, fold_of: Stage | None = None) -> None:
         for index, fold in enumerate(job.folds):
             _run(fold, folder.fold(index), stage)
         stage.tracker = stack.enter_context(tracking(stage))
-        outcome = pool_folds.pool(stage) if job.folds else _train_and_score(stage)
+        try:
+            outcome = pool_folds.pool(stage) if job.folds else _train_and_score(stage)
+        except UserError:
+            if is_first_process() and not any(
+                path.exists() for path in (folder.checkpoints, folder.model, folder.cache)
+            ):
+                (fold_of or stage).folder.forget()  # the mended command will be another run
+            raise
         distributed.on_first(lambda: _finish(stage, outcome))
 
 
@@ -105,7 +114,7 @@ def _train_and_score(stage: Stage) -> Outcome:
             fit_frozen(stage)
         else:
             fit(stage)
-    outcome = (score_knnlm if job.config.task == "mnp" else score_classifier)(stage)
+    outcome = (score_knnlm if job.task.kind == NUMERALS else score_classifier)(stage)
     return replace(outcome, metrics=outcome.metrics | facts)
 
 
@@ -115,4 +124,7 @@ def _finish(stage: Stage, outcome: Outcome) -> None:
     write_json_lines(folder.predictions_file, outcome.predictions())
     write_json(folder.details_file, outcome.details)
     stage.tracker.log_results(folder, outcome.metrics)
+    for logger in stage.loggers:
+        logger.log_metrics(outcome.metrics)
+        logger.finalize("success")
     write_json(folder.metrics_file, outcome.metrics)

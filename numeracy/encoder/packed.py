@@ -9,7 +9,9 @@ from torch.utils.checkpoint import checkpoint
 
 from numeracy.encoder.attention import Layout, dropout
 from numeracy.encoder.plain import Encoder
+from numeracy.encoder.stock import change_to, layout_of
 from numeracy.encoder.tokens import Batch
+from numeracy.system.terminal import note
 
 FAMILIES = ("bert", "roberta", "xlm-roberta", "camembert")
 
@@ -31,6 +33,14 @@ class PackedEncoder(Encoder):
         super().__init__(model)
         self.is_bert = model.config.model_type == "bert"
         self._prepared: dict[nn.Linear, tuple[tuple, Tensor, Tensor]] = {}
+        self._layout, self._said = layout_of(model), False
+
+    def steps_aside(self) -> bool:
+        """It reads the weights past the layers' own code, so it cannot run a model that has been changed."""
+        if (change := change_to(self.model, self._layout)) and not self._said:
+            note(f"The model has {change}, so transformers runs it, and not the fast path.")
+            self._said = True
+        return bool(change)
 
     def train(self, mode: bool = True) -> "PackedEncoder":
         self._prepared.clear()
@@ -40,7 +50,9 @@ class PackedEncoder(Encoder):
         return {**vars(self), "_prepared": {}}  # oneDNN's tensors cannot be copied or pickled
 
     def classify(self, batch: Batch) -> Tensor:
-        first = self.at_mask(batch, self.depth)[:, None]
+        if self.steps_aside():
+            return super().classify(batch)
+        first = self._at_mask(batch, self.depth)[:, None]
         with torch.autocast(first.device.type, enabled=False):
             if self.is_bert:
                 first = self.model.dropout(self.model.bert.pooler(first))
@@ -49,6 +61,8 @@ class PackedEncoder(Encoder):
     def fill_mask(
         self, batch: Batch, token_ids: Tensor | None = None, layer: int | None = None
     ) -> tuple[Tensor, Tensor | None]:
+        if self.steps_aside():
+            return super().fill_mask(batch, token_ids, layer)
         layout = Layout(batch.lengths, batch.ids.device)
         shared = self.depth - 1 if layer is None else layer
         tied = self.model.get_output_embeddings().weight is self.model.get_input_embeddings().weight
@@ -66,9 +80,14 @@ class PackedEncoder(Encoder):
         return logits, None if layer is None else states
 
     def states(self, batch: Batch, layer: int) -> Tensor:
+        if self.steps_aside():
+            return super().states(batch, layer)
         return self._run(self._embed(batch), Layout(batch.lengths, batch.ids.device), range(layer))
 
     def at_mask(self, batch: Batch, layer: int) -> Tensor:
+        return super().at_mask(batch, layer) if self.steps_aside() else self._at_mask(batch, layer)
+
+    def _at_mask(self, batch: Batch, layer: int) -> Tensor:
         return self._finish(self._embed(batch), Layout(batch.lengths, batch.ids.device), range(layer), batch.read)
 
     def _embed(self, batch: Batch, tied: bool = False) -> Tensor:

@@ -21,15 +21,19 @@ class Encoder(nn.Module):
         super().__init__()
         self.model = model
         self.depth: int = model.config.num_hidden_layers
-        self.recomputes = False
+        self.recomputes, self.lora = False, 0
         self._takes_types = "token_type_ids" in inspect.signature(model.forward).parameters
 
     def checkpoint_gradients(self) -> None:
         """Recompute each layer's activations in the backward pass, to save memory."""
         self.recomputes = True
-        if type(self) is Encoder:
-            renamed = getattr(self.model, "activation_checkpointing_enable", None)  # in later transformers
-            (renamed or self.model.gradient_checkpointing_enable)({"use_reentrant": False})
+        renamed = getattr(self.model, "activation_checkpointing_enable", None)  # in later transformers
+        (renamed or self.model.gradient_checkpointing_enable)({"use_reentrant": False})
+
+    @property
+    def backbone(self) -> Any:
+        """By its name, as peft's wrapper has another `base_model`."""
+        return getattr(self.model, self.model.base_model_prefix, self.model)
 
     def classify(self, batch: Batch) -> Tensor:
         """[B, classes] logits."""
@@ -46,7 +50,7 @@ class Encoder(nn.Module):
 
     def states(self, batch: Batch, layer: int) -> Tensor:
         """[T, H]"""
-        output = self.model.base_model(**self._padded(batch), output_hidden_states=True)
+        output = self.backbone(**self._padded(batch), output_hidden_states=True)
         return output.hidden_states[layer][batch.sequence, batch.positions]
 
     def at_mask(self, batch: Batch, layer: int) -> Tensor:
@@ -92,5 +96,5 @@ class Encoder(nn.Module):
             return output
 
         restore = torch.autocast(device, torch.get_autocast_dtype(device), torch.is_autocast_enabled(device))
-        with restore, self.model.base_model.register_forward_hook(before_head):
+        with restore, self.backbone.register_forward_hook(before_head):
             return self.model(**self._padded(batch), **options)

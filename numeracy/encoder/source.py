@@ -1,6 +1,7 @@
 """A pretrained model by hub id or folder: its files, configuration, tokenizer and model card."""
 
 import json
+import os
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -12,11 +13,12 @@ from transformers.utils import cached_file
 
 from numeracy.errors import UserError
 from numeracy.relations import Relations
+from numeracy.system.hub import explain_failure
 from numeracy.system.storage import fingerprint, fingerprint_file, read_versioned, write_json
 from numeracy.tasks import Task, get_task
 from numeracy.text.styles import Style
 
-CARD, SEEN, CARD_FORMAT = "numeracy.json", "seen.npy", 1
+CARD, SEEN, ADDITIONS, CARD_FORMAT = "numeracy.json", "seen.npy", "module.safetensors", 2
 WEIGHTS = (
     "model.safetensors",
     "model.safetensors.index.json",
@@ -47,6 +49,10 @@ class Card:
     backbone: str = ""  # the fingerprint of the encoder's tensors...
     files: str = ""  # ...which holds while the files have this one
     facts: dict[str, Any] = field(default_factory=dict)  # of a task that is the user's own
+    reframed: str = ""  # the fingerprint of what its notation does
+    module: str = ""  # the import path of the user's module, if it was trained in one...
+    module_options: dict[str, Any] = field(default_factory=dict)
+    code: str = ""  # ...and the fingerprint of its code
 
     def get_style(self) -> Style:
         return Style(**{"rule": 1} | self.style)  # the first release did not record its rule
@@ -68,6 +74,8 @@ class ModelSource:
 
     def load(self, loader: Any, **options: Any) -> Any:
         """`loader.from_pretrained`, with a short message when the model is not there or not whole."""
+        # For a `.bin` checkpoint, transformers would start a thread that asks the Hub to convert it.
+        os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
         try:
             return loader.from_pretrained(self.name, **self.options, **options)
         except MemoryError:
@@ -77,7 +85,8 @@ class ModelSource:
             fix = (
                 "It needs its own code: pass model.trust_remote_code=true if you trust that."
                 if "trust_remote_code" in str(error)
-                else "Give model.name a Hugging Face id that this machine can reach, or a transformers folder."
+                else explain_failure(error)
+                or "Give model.name a Hugging Face id that this machine can reach, or a transformers folder."
             )
             raise UserError(f"Cannot load the model '{self.name}': {cause}\n{fix}") from error
 
@@ -119,7 +128,7 @@ class ModelSource:
         found = [file for file in (self._file("config.json"), *files) if file]
         if len(found) <= len(files):
             raise UserError(f"The model '{self.name}' has no weights: {WEIGHTS[0]} is missing or out of reach.")
-        return fingerprint([fingerprint_file(file) for file in found])
+        return fingerprint([fingerprint_file(file) for file in [*found, *Path(self.name).glob(ADDITIONS)]])
 
     @cached_property
     def card(self) -> Card | None:

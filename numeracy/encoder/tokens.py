@@ -11,6 +11,7 @@ import xxhash
 from torch import Tensor
 
 from numeracy.system.storage import written_aside
+from numeracy.text.examples import Example
 
 SPECIAL = np.iinfo(np.int16).max  # in `words`, a token that belongs to no word
 
@@ -28,6 +29,7 @@ class Batch:
     words: Tensor  # [T] signed distance from the mask in words, or [0] if nobody asked
     read: Tensor  # [B] where in T the head reads: the mask, or else the first token
     targets: Tensor  # [B], or [0] when unlabelled
+    examples: Sequence[Example] = ()  # [B]
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -86,8 +88,14 @@ class Tokens:
             start += len(runs[-1])
         return runs
 
-    def batch(self, rows: np.ndarray, targets: np.ndarray | None = None, at_mask: bool = True) -> Batch:
-        """`targets` has one entry for each of the N examples."""
+    def batch(
+        self,
+        rows: np.ndarray,
+        targets: np.ndarray | None = None,
+        at_mask: bool = True,
+        examples: Sequence[Example] = (),
+    ) -> Batch:
+        """`targets` and `examples` have one entry for each of the N."""
         rows = rows[np.argsort(-self.lengths[rows], kind="stable")]
         lengths = self.lengths[rows].astype(np.int64)
         starts = np.cumsum(lengths) - lengths
@@ -104,7 +112,7 @@ class Tokens:
             "targets": rows[:0] if targets is None else targets[rows],
         }
         tensors = {name: torch.from_numpy(array.astype(np.int64)) for name, array in arrays.items()}
-        return Batch(rows, lengths.tolist(), **tensors)
+        return Batch(rows, lengths.tolist(), **tensors, examples=[examples[row] for row in rows.tolist() if examples])
 
     @classmethod
     def join(cls, parts: Sequence["Tokens"]) -> "Tokens":

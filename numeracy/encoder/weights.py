@@ -8,14 +8,16 @@ import numpy as np
 import torch
 import transformers
 import xxhash
+from safetensors.torch import save_file
 from torch import Tensor, nn
 
+from numeracy.encoder.adapters import merge_adapters
 from numeracy.encoder.packed import PackedEncoder, can_pack
 from numeracy.encoder.plain import Encoder
-from numeracy.encoder.source import SEEN, Card, ModelSource
+from numeracy.encoder.source import ADDITIONS, SEEN, Card, ModelSource
 from numeracy.errors import UserError
 from numeracy.relations import Relations
-from numeracy.system.storage import written_aside
+from numeracy.system.storage import fingerprint, written_aside
 
 
 @dataclass
@@ -26,21 +28,45 @@ class Loaded:
     source: ModelSource
     has_lm_head: bool  # a trained one, in the model or in `carried`
     carried: dict[str, Tensor] = field(default_factory=dict)
+    stock: dict[str, Tensor] | None = None  # the model's tensors under their own names, before a module changed it
 
-    def save(self, folder: Path, card: Card, seen: np.ndarray, relations: Relations | None = None) -> None:
-        model = self.encoder.model
-        if not self.has_lm_head and not card.labels:
-            model = model.base_model  # a random head must not pass for a trained one
+    def __post_init__(self) -> None:
+        self.model = self.encoder.model  # a module may wrap the encoder's
+
+    def save(
+        self,
+        folder: Path,
+        card: Card,
+        seen: np.ndarray,
+        relations: Relations | None = None,
+        module: nn.Module | None = None,
+    ) -> None:
+        """An ordinary transformers folder. What `module` has beyond the model's tensors goes in a file of its own."""
+        merge_adapters(model := self.model)
+        tensors = self.stock or model.state_dict()
+        own = set(map(id, tensors.values()))
+        held = module.state_dict(keep_vars=True) if module and card.module else {}
+        additions = {
+            name: tensor.detach().cpu().clone().contiguous() for name, tensor in held.items() if id(tensor) not in own
+        }
+        if not self.has_lm_head and not card.labels:  # a random head must not pass for a trained one
+            prefix, model = f"{model.base_model_prefix}.", model.base_model
+            tensors = {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
         model.config.update(_dropout_rates(self.source.config))  # one run's choice must not pass to the next
         with written_aside(folder) as aside:
-            model.save_pretrained(aside, state_dict=self.carried | model.state_dict())
+            model.save_pretrained(aside, state_dict=self.carried | {name: t.detach() for name, t in tensors.items()})
             self.source.tokenizer.save_pretrained(aside)
             np.save(aside / SEEN, np.union1d(self.source.seen, seen))
-            files = ModelSource(aside, **self.source.options).fingerprint
+            if additions:
+                save_file(additions, aside / ADDITIONS)
             if relations:
                 relations.save(aside)
-            card = replace(card, relations=bool(relations))
-            replace(card, lm_head=self.has_lm_head, backbone=_hash_backbone(model), files=files).save(aside)
+            files = ModelSource(aside, **self.source.options).fingerprint
+            # A module can change the keys by other means than the backbone's weights.
+            backbone = fingerprint(files, card.code, card.module_options) if card.module else hash_backbone(model)
+            replace(card, relations=bool(relations), lm_head=self.has_lm_head, backbone=backbone, files=files).save(
+                aside
+            )
 
 
 def load_masked_lm(source: ModelSource, fast: bool = True, dropout: float | None = None) -> Loaded:
@@ -108,7 +134,7 @@ def backbone_fingerprint(source: ModelSource) -> str:
     """A hash of the tensors that make keys. It survives saving the model again, with or without a head."""
     if source.card and source.card.files == source.fingerprint:
         return source.card.backbone
-    return _hash_backbone(load_masked_lm(source).encoder.model)
+    return hash_backbone(load_masked_lm(source).encoder.model)
 
 
 def has_lm_head(source: ModelSource) -> bool:
@@ -117,7 +143,7 @@ def has_lm_head(source: ModelSource) -> bool:
     return load_masked_lm(source).has_lm_head
 
 
-def _hash_backbone(model: Any) -> str:
+def hash_backbone(model: Any) -> str:
     digest = xxhash.xxh3_128()
     for name, tensor in sorted(model.base_model.named_parameters()):
         if not name.startswith("pooler."):

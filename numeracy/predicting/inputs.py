@@ -4,35 +4,33 @@ import re
 from collections.abc import Sequence
 
 from numeracy.errors import UserError
+from numeracy.tasks import OPTIONS, TASKS, Task
 from numeracy.text.examples import PLACEHOLDER, Example, as_pair
 from numeracy.text.styles import Style
 
-PARTS = {
-    "cnd": ("text",),
-    "mnp": ("text",),
-    "qp": ("text",),
-    "qnli": ("premise", "hypothesis"),
-    "qqa": ("question", "option1", "option2"),
-}
 _MASK = re.compile(f"{PLACEHOLDER.pattern}|<mask>", re.IGNORECASE)
 
 
-def example_of(task: str, parts: str | Sequence[str], style: Style) -> Example:
+def example_of(task: Task, parts: str | Sequence[str], style: Style) -> Example:
+    """`parts` are the task's inputs, and then any options."""
     parts = [parts] if isinstance(parts, str) else list(parts)
-    if len(parts) != len(PARTS[task]) or not all(isinstance(part, str) for part in parts):
+    options = max(len(parts) - len(task.inputs), 2) if task.kind == OPTIONS else 0
+    names = [*task.inputs, *(f"option{number + 1}" for number in range(options))]
+    if len(parts) != len(names) or not all(isinstance(part, str) for part in parts):
         raise UserError(
-            f"This is a {task} run, which takes {len(PARTS[task])} text(s), each in quotes: "
-            f"{', '.join(PARTS[task])}. It was given {len(parts)}."
+            f"This is a {task.name} run, which takes {len(names)} text(s), each in quotes: "
+            f"{', '.join(names)}. It was given {len(parts)}."
         )
     parts = [re.sub("[\ud800-\udfff]", "\ufffd", part.strip()) for part in parts]  # bytes that were not UTF-8
-    if empty := [name for name, part in zip(PARTS[task], parts, strict=True) if not part]:
+    if empty := [name for name, part in zip(names, parts, strict=True) if not part]:
         raise UserError(f"The {empty[0]} is empty.")
-    if task in ("mnp", "qp"):
+    if task.masked:
         return _masked(parts[0], style)
     if any(map(_MASK.search, parts)):
-        raise UserError(f"This is a {task} run, which cannot fill a mask. For that, name a run of task=mnp or task=qp.")
+        fitting = " or ".join(f"task={name}" for name, other in sorted(TASKS.items()) if other.masked)
+        raise UserError(f"This is a {task.name} run, which cannot fill a mask. For that, name a run of {fitting}.")
     text, *others = (style.standardise(part)[0] for part in parts)
-    return Example(text, "", as_pair(*others) if task == "qqa" else "".join(others))
+    return Example(text, "", as_pair(*others) if options else "".join(others))
 
 
 def _masked(text: str, style: Style) -> Example:

@@ -43,7 +43,7 @@ class SavedModel:
             warn(f"{tokens.cut.sum():,} texts are cut to the model's {self.tokeniser.max_length} tokens.")
         runs = tokens.runs(tokens.by_length(np.arange(len(examples))), TOKENS.get(self.device.type, TOKENS["cpu"]))
         with torch.no_grad(), torch.autocast(self.device.type, self.half, enabled=self.half is not None):
-            parts = [step(tokens.batch(rows, at_mask=at_mask).to(self.device)) for rows in runs]
+            parts = [step(tokens.batch(rows, None, at_mask, examples).to(self.device)) for rows in runs]
         order = np.argsort(np.concatenate(runs))
         arrays = [torch.cat(column).float().cpu().numpy()[order] for column in zip(*parts, strict=True)]
         if any(np.isnan(array).any() for array in arrays):

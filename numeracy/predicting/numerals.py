@@ -9,9 +9,9 @@ from typing import Any
 from torch import Tensor
 
 from numeracy.datastore.read import Own
+from numeracy.encoder.saved import saved_encoder
 from numeracy.encoder.tokens import Batch
 from numeracy.encoder.vocabulary import NumeralVocabulary
-from numeracy.encoder.weights import load_masked_lm
 from numeracy.encoder.windows import MASK
 from numeracy.errors import UserError
 from numeracy.knnlm.queries import Queries, Query, own_passages
@@ -32,9 +32,8 @@ class Numerals:
         wanted = replace(self.datastore.recipe, tokenizer=model.tokeniser.fingerprint, windows=[])
         if cause := self.datastore.mismatch(wanted, model.tokeniser.notation):
             raise UserError(f"{cause}\nOr restore what the run used. {AGAIN}")
-        loaded = load_masked_lm(model.source, model.fast)
-        self.encoder = loaded.encoder.eval().to(model.device)
-        self.token_ids = self.vocabulary.token_ids.to(model.device) if loaded.has_lm_head else None
+        self.encoder = saved_encoder(model.source, [], model.fast).eval().to(model.device)
+        self.token_ids = self.vocabulary.token_ids.to(model.device) if model.card.lm_head else None
 
     def predict(self, examples: Sequence[Example], coverage: float) -> Iterator[dict[str, Any]]:
         for query in self._queries(examples, own_passages(examples)):

@@ -1,7 +1,7 @@
 """The public `Predictor`. docs/checking.md describes what it returns."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from numeracy.runs import RunFolder
 from numeracy.system.terminal import progress, warn
 from numeracy.tasks import NUMERALS
 from numeracy.text.examples import Example
+from numeracy.text.numerals import RULE
 from numeracy.text.styles import Style
 
 CHUNK = 128  # examples in memory at once
@@ -44,7 +45,7 @@ class Predictor:
         saved = Saved(folder.calibration) if folder.calibration.is_dir() else None
         model = saved.model if saved else RunFolder.trained(run).model
         self._model = SavedModel(model, folder, _device(device), trust_remote_code)
-        self.task, self.style = self._model.task.name, style or self._model.style
+        self.task, self.style = self._model.task.name, style or replace(self._model.style, rule=RULE)
         self._numerals: Numerals | None = None
         if self._model.task.kind != NUMERALS:
             self._classes = Classes(self._model)
@@ -64,7 +65,7 @@ class Predictor:
     ) -> Iterator[dict[str, Any]]:
         """`predict` in batches. All inputs are checked before the first is answered."""
         _check_share("coverage", coverage)
-        chunks = _chunks([example_of(self.task, parts, self.style) for parts in inputs])
+        chunks = _chunks([example_of(self._model.task, parts, self.style) for parts in inputs])
         if numerals := self._numerals:
             return (answer for chunk in chunks for answer in numerals.predict(chunk, coverage))
         return (answer for chunk in chunks for answer in self._classes(chunk))

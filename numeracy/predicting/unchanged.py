@@ -40,7 +40,7 @@ def check_notation(model: SavedModel, run: RunFolder, classify: Classify) -> Non
     """For classifiers, which have no datastore to tell by. Only a user's own notation can have been edited."""
     if not is_import_path(model.card.notation):
         return
-    recorded = getattr(model.card, "reframed", "")
+    recorded = model.card.reframed
     if not (recorded == notation_fingerprint(model.tokeniser.notation) if recorded else _replays(model, run, classify)):
         raise UserError(
             f"The notation {model.card.notation} changed since {run.path} was made. Restore it, or train again."

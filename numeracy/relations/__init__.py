@@ -3,25 +3,31 @@
 The names are part of the stored format: a saved model's weights are looked up by them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from pathlib import Path
 
 import numpy as np
 
-from numeracy.relations import inference, questions
+from numeracy.system.plugins import import_object
 from numeracy.system.storage import read_versioned, write_json
+from numeracy.tasks import get_task
 from numeracy.text.examples import Example
+from numeracy.text.numerals import RULE
 
-FILE, FORMAT = "relations.json", 1
-BY_TASK = {"qnli": inference.relations, "qqa": questions.relations}
+FILE, FORMAT = "relations.json", 2
 
 
-def matrix(task: str, examples: Sequence[Example], names: Sequence[str]) -> np.ndarray:
+def relations_of(task: str, examples: Sequence[Example], rule: int) -> Iterator[dict[str, float]]:
+    return map(import_object(get_task(task).relations, "relations"), examples, repeat(rule))
+
+
+def matrix(task: str, examples: Sequence[Example], names: Sequence[str], rule: int = RULE) -> np.ndarray:
     """[examples, names]"""
     column, values = {name: index for index, name in enumerate(names)}, np.zeros((len(examples), len(names)))
-    for row, example in enumerate(examples):
-        for name, value in BY_TASK[task](example).items():
+    for row, found in enumerate(relations_of(task, examples, rule)):
+        for name, value in found.items():
             if name in column:
                 values[row, column[name]] = value
     return values
@@ -31,17 +37,18 @@ def matrix(task: str, examples: Sequence[Example], names: Sequence[str]) -> np.n
 class Relations:
     task: str
     weights: dict[str, list[float]]  # one for each label
+    rule: int = RULE  # by which the numerals were read
 
     def adjust(self, examples: Sequence[Example], logits: np.ndarray) -> np.ndarray:
         """The model's [examples, labels] logits, with the relations' added, as log-probabilities."""
         weights = np.array(list(self.weights.values())).reshape(-1, logits.shape[1])
-        logits = logits + matrix(self.task, examples, list(self.weights)) @ weights
+        logits = logits + matrix(self.task, examples, list(self.weights), self.rule) @ weights
         return logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)
 
     def save(self, model: Path) -> None:
-        write_json(model / FILE, {"format": FORMAT, "task": self.task, "weights": self.weights})
+        write_json(model / FILE, {"format": FORMAT, **vars(self)})
 
     @classmethod
     def load(cls, model: Path) -> "Relations":
         saved = read_versioned(model / FILE, FORMAT)
-        return cls(saved["task"], saved["weights"])
+        return cls(saved["task"], saved["weights"], saved.get("rule", 1))

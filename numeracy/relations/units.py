@@ -3,7 +3,8 @@
 import re
 from typing import NamedTuple
 
-from numeracy.text.numerals import find_numerals
+from numeracy.text.numerals import RULE
+from numeracy.text.styles import Style
 
 _LENGTHS = {
     r"mm|milli-?met\w+": 1e-3, r"cms?|centi-?met\w+": 0.01, r"kms?|kilo-?met\w+": 1e3, r"m|mt?r?s|met(?:er|re)s?": 1,
@@ -41,11 +42,11 @@ class Measurement(NamedTuple):
     value: float
 
 
-def measurements(text: str) -> list[Measurement]:
+def measurements(text: str, rule: int = RULE) -> list[Measurement]:
     """`1 hr 30 mins` is one measurement, and so is a time of day."""
     clocks = [Measurement(*match.span(), "clock", _minutes(match)) for match in _CLOCK.finditer(text)]
     found: list[Measurement] = []
-    for numeral in find_numerals(text):
+    for numeral in Style(rule=rule).find(text):
         if any(clock.start <= numeral.start < clock.end for clock in clocks):
             continue
         unit = _UNIT.match(text, numeral.end)

@@ -1,7 +1,7 @@
 """What a model is shown, and when two such things count as the same."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +25,11 @@ class Example(NamedTuple):
     span: tuple[int, int] | None = None
     group: str = ""
     date: str = ""
+
+    @classmethod
+    def question(cls, text: str, options: Sequence[str], answer: int | None = None) -> "Example":
+        """Of a multiple-choice task. `answer` counts from 0."""
+        return cls(text, "" if answer is None else option_labels(len(options))[answer], as_pair(*options))
 
     @property
     def numeral(self) -> str:
@@ -56,14 +61,39 @@ class Passage(NamedTuple):
     date: str = ""
 
 
-def as_pair(first: str, second: str) -> str:
-    """QQA's two options as one segment. They are lettered, because a notation would rewrite numbers."""
-    return f"(a) {first} (b) {second}"
+def as_pair(*options: str) -> str:
+    """A question's options as one segment. They are lettered, because a notation would rewrite numbers."""
+    return " ".join(f"({_letter(index)}) {option}" for index, option in enumerate(options))
 
 
-def options_of(pair: str) -> tuple[str, str]:
-    first, _, second = pair.removeprefix("(a) ").partition(" (b) ")
-    return first, second
+def options_of(pair: str, most: int) -> list[str]:
+    options, rest = [], pair.removeprefix("(a) ")
+    while len(options) < most - 1 and (mark := f" ({_letter(len(options) + 1)}) ") in rest:
+        option, _, rest = rest.partition(mark)
+        options.append(option)
+    return [*options, rest]
+
+
+def _letter(index: int) -> str:
+    return chr(ord("a") + index % 26) * (index // 26 + 1)
+
+
+def option_labels(count: int) -> list[str]:
+    return [f"option {number}" for number in range(1, count + 1)]
+
+
+def absent_options(examples: Sequence[Example], classes: int) -> np.ndarray:
+    """[examples, classes] bool: the classes for which a question has no option."""
+    counts = [max(len(options_of(example.pair, classes)), 2) for example in examples]
+    return np.arange(classes) >= np.array(counts)[:, None]
+
+
+def among_options(examples: Sequence[Example], logs: np.ndarray) -> np.ndarray:
+    """[examples, classes] log-probabilities, given that the answer is one of the question's own options."""
+    if not (absent := absent_options(examples, logs.shape[1])).any():
+        return logs
+    logs = np.where(absent, -np.inf, logs)
+    return logs - np.logaddexp.reduce(logs, axis=1, keepdims=True)
 
 
 def plain(text: str) -> str:

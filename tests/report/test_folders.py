@@ -9,7 +9,7 @@ from decimal import Decimal
 import numpy as np
 import pytest
 
-from numeracy.configs.keys import KEYS, affects_results, default_of, value_of
+from numeracy.configs.keys import deciding
 from numeracy.configs.loader import load
 from numeracy.metrics.classes import class_scores, confusion, f1_macro, wilson
 from numeracy.system.storage import fingerprint
@@ -23,7 +23,7 @@ def write_run(folder, settings, scores, lines, test_hash="same", weights="hub", 
     if settings not in CONFIGS:
         CONFIGS[settings] = load(dict(setting.split("=", 1) for setting in settings.split(" ")))
     config = CONFIGS[settings].config
-    changed = {key: value_of(config, key) for key in KEYS if affects_results(key)}
+    changed = deciding(config, True)
     hashes = {name: fingerprint(name, config.data.name, test_hash) for name in ("train", "val", "test")}
     record = {
         "format": 1,
@@ -32,7 +32,7 @@ def write_run(folder, settings, scores, lines, test_hash="same", weights="hub", 
         "trained_on": [],
         "precision": "32-true",
     } | record
-    identity = {key: value for key, value in changed.items() if value != default_of(key)} | {
+    identity = changed | {
         "command": "train" if record["trains"] else "evaluate",
         "content of the data": fingerprint(hashes),
         "content of the tokens (from the data, notation and tokenizer)": fingerprint(hashes, config.notation),

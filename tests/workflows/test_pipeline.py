@@ -13,7 +13,7 @@ import yaml
 from sklearn.metrics import f1_score
 
 from numeracy import reframe
-from numeracy.lightning_modules.base import Optimisation
+from numeracy.lightning_modules import Optimisation
 from numeracy.workflows.steps import encode
 from tests.conftest import DEMO, metrics_of, predictions_of, weights_of
 from tests.layouts import LINES, write
@@ -70,7 +70,7 @@ def test_the_scored_model_is_the_best_on_validation_data(cli, mnp_args, here):
 
 def test_a_run_folder_records_where_it_came_from(mnp_run):
     record = json.loads((mnp_run / "run.json").read_text())
-    assert (record["format"], record["precision"]) == (1, "32-true")
+    assert (record["format"], record["precision"]) == (2, "32-true")
     assert record["versions"]["torch"] == torch.__version__ and set(record["data_hashes"]) == {
         "train",
         "val",

@@ -2,6 +2,7 @@ from numeracy.configs.loader import load, parse
 from numeracy.errors import MissingData, RunError, UserError
 from numeracy.runs import RunFolder
 from numeracy.system.terminal import is_first_process, note, printable, results
+from numeracy.tasks import QNLI, QP, QQA
 from numeracy.workflows.output.tables import Table
 
 USAGE = """Usage: numeracy benchmark [model=MODEL] [notation=NAME] [init_from=RUN | pretrain=cnd] [data.path=DIR] [...]
@@ -10,10 +11,9 @@ Trains and scores each column of Quantitative 101 whose data is there, and print
 Tables 4 to 7. It takes the settings of `numeracy train`. Finished columns are not run again.
 """
 COLUMNS = {
-    "comment": "qp",
-    "headline": "qp",
-    **dict.fromkeys(("rte_quant", "awpnli", "newsnli", "redditnli", "stress"), "qnli"),
-    "qqa": "qqa",
+    **dict.fromkeys(("comment", "headline"), QP.name),
+    **dict.fromkeys(("rte_quant", "awpnli", "newsnli", "redditnli", "stress"), QNLI.name),
+    "qqa": QQA.name,
 }
 STATUS = {MissingData: "no data", UserError: "refused", RunError: "failed"}
 
@@ -23,7 +23,7 @@ def main(arguments: list[str]) -> int:
     if {"task", "data"} & set(given):
         raise UserError("The benchmark chooses task and data itself. For one column, use `numeracy train`.")
     requests = {data: load({"task": task, "data": data} | given) for data, task in COLUMNS.items()}
-    if requests["qqa"].config.launcher.kind != "local":
+    if any(request.config.launcher.kind != "local" for request in requests.values()):
         raise UserError("To spread the columns over GPUs or Slurm, run `numeracy train experiment=quantitative101`.")
     from numeracy.workflows.output.screen import print_table
     from numeracy.workflows.run import execute

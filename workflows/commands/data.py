@@ -42,7 +42,7 @@ def _catalogue() -> Table:
     for name in options_of("data"):
         module = _module(name)
         if (source := module.source) is None:
-            licence, where = "", "built in" if name in ("cnd", "demo") else "your file, by data.path"
+            licence, where = "", "built in" if getattr(module, "built_in", False) else "your file, by data.path"
         else:
             absent = "not here: bring the files" if source.manual else "not here: downloads on first use"
             licence, where = source.licence, "here" if is_present(source, module.files) else absent

@@ -5,7 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from numeracy.errors import UserError
+from numeracy.runs import RunFolder
 from numeracy.system.terminal import one_line, progress
+from numeracy.tasks import NUMERALS, Task
 from numeracy.text.styles import Style
 from numeracy.workflows.commands.arguments import SHARED_USAGE, STDIN, Arguments, is_path
 
@@ -16,7 +18,7 @@ Answers with a finished run's model. Without a text or a file, it reads standard
   numeracy predict run=RUN "A [MASK]-magnitude earthquake hits Taiwan"     mnp and qp
   numeracy predict run=RUN "9.11 is larger than 9.9."                      cnd
   numeracy predict run=RUN PREMISE HYPOTHESIS                              qnli
-  numeracy predict run=RUN QUESTION OPTION1 OPTION2                        qqa
+  numeracy predict run=RUN QUESTION OPTION1 OPTION2 ...                    qqa
 
 A FILE has one text a line, or is a table with the columns that training would read.
 
@@ -24,15 +26,15 @@ A FILE has one text a line, or is a table with the columns that training would r
   coverage=0.8        how often an MNP interval should hold the numeral
 {SHARED_USAGE}
 """
-MAGNITUDES = ["below 1", *(f"{10**n:,} to under {10 ** (n + 1):,}" for n in range(6)), "1,000,000 or more"]
 
 
 def main(arguments: list[str]) -> None:
     given = Arguments.parse(arguments, {"coverage": 0.8}, ("text", "jsonl"))
     coverage, predictor, (first, *others) = given.share("coverage"), given.predictor(), given.rest or [STDIN]
+    task = RunFolder(given.settings["run"]).task()
     if not others and (first == STDIN or is_path(first) or re.fullmatch(r"[\w./~-]+\.[a-z]{2,7}", first)):
         with given.reading(first) as path:
-            inputs = list(_rows(path, predictor.task, predictor.style))
+            inputs = list(_rows(path, task, predictor.style))
     else:
         inputs = [given.rest]
     answers = predictor.predict_all(inputs, coverage=coverage)
@@ -40,20 +42,20 @@ def main(arguments: list[str]) -> None:
     def lines() -> Iterator[str]:
         with progress("Predicting", len(inputs), shown=bool(given.settings["out"])) as advance:
             for answer in answers:
-                yield json.dumps(answer) if given.settings["format"] == "jsonl" else _described(answer, predictor.task)
+                yield json.dumps(answer) if given.settings["format"] == "jsonl" else _described(answer, task)
                 advance()
 
     given.write(lines())
 
 
-def _rows(path: Path, task: str, style: Style) -> Iterator[list[str]]:
-    from numeracy.datamodules.columns import NLI, QUESTIONS, TEXT
-    from numeracy.predicting.inputs import PARTS, example_of
+def _rows(path: Path, task: Task, style: Style) -> Iterator[list[str]]:
+    from numeracy.datamodules.columns import TEXT, input_columns, inputs_of
+    from numeracy.predicting.inputs import example_of
     from numeracy.readers import Column, read_rows
 
-    known = NLI | QUESTIONS | {"text": Column(("masked", *TEXT.names))}
-    for place, cells in read_rows(path, {role: known[role] for role in PARTS[task]}):
-        parts = [cells[role] for role in PARTS[task]]
+    columns = {"text": Column(("masked", *TEXT.names))} if task.masked else input_columns(task)
+    for place, cells in read_rows(path, columns):
+        parts = inputs_of(cells, list(columns))
         try:
             example_of(task, parts, style)
         except UserError as error:
@@ -61,11 +63,11 @@ def _rows(path: Path, task: str, style: Style) -> Iterator[list[str]]:
         yield parts
 
 
-def _described(answer: dict[str, Any], task: str) -> str:
-    names = {str(size): f"{size} ({name})" for size, name in enumerate(MAGNITUDES)} if task == "qp" else {}
+def _described(answer: dict[str, Any], task: Task) -> str:
+    names = {str(size): f"{size} ({name})" for size, name in enumerate(task.meanings)}
     lines = [answer["text"]]
     lines += [f"{chance:8.1%}  {names.get(name, name)}" for name, chance in answer["probabilities"].items()]
-    if task == "mnp":
+    if task.kind == NUMERALS:
         lines += ["{:.0%} interval: {} to {}".format(answer["coverage"], *answer["interval"]), "Similar passages:"]
         lines += [f"  {near['text']}" for near in answer["neighbours"]]
     return "\n".join([*map(one_line, lines), ""])

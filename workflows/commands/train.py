@@ -9,7 +9,7 @@ Trains a model, then scores it. The same command again resumes the run or, if it
   python train.py task=qnli data=newsnli init_from=runs/NAME
   python train.py -m task=cnd model=bert,roberta notation=original,digit,scientific
 
--m runs the grid of all comma lists, and --dry-run lists its jobs.
+-m runs the grid of all comma lists, and --dry-run lists its jobs. --cfg job prints the config, and runs nothing.
 """
 
 

@@ -1,29 +1,33 @@
 """From a config to a checked job. All of a user's mistakes should surface here, before any long work."""
 
 import copy
-import inspect
 import re
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from numeracy.configs.keys import KEYS, TRAINING_ONLY, affects_results, default_of, value_of
+from numeracy.configs.keys import (
+    affecting,
+    deciding,
+    task_of,
+)
 from numeracy.configs.loader import Request, load
 from numeracy.configs.schema import Config
-from numeracy.datamodules import Corpus, DataModule
+from numeracy.configs.setting import TRAINING
+from numeracy.datamodules import DataModule
 from numeracy.datamodules.base import SPLITS
 from numeracy.datastore.read import Datastore
 from numeracy.encoder.source import ModelSource
-from numeracy.encoder.tokenise import Tokeniser
 from numeracy.errors import UserError, did_you_mean
+from numeracy.lightning_modules import TaskModule
 from numeracy.runs import RunFolder
-from numeracy.system.plugins import import_object
+from numeracy.system.plugins import arguments_of, import_subclass
 from numeracy.system.storage import fingerprint
-from numeracy.system.terminal import warn
-from numeracy.tasks import Task, get_task
-from numeracy.text.notations import get_notation
+from numeracy.system.terminal import note, warn
+from numeracy.tasks import MNP, NUMERALS, PRETRAINING, TASKS, Task
 from numeracy.text.styles import Style
+from numeracy.workflows.job.methods import code_hashes, module_class
 from numeracy.workflows.launch.cluster import Cluster
 
 CONTENT = "content of the "
@@ -40,7 +44,11 @@ class Job:
 
     @property
     def task(self) -> Task:
-        return get_task(self.config.task)
+        return task_of(self.config)
+
+    @cached_property
+    def module(self) -> type[TaskModule]:
+        return module_class(self.config)
 
     @property
     def scored_splits(self) -> list[str]:
@@ -102,18 +110,12 @@ class Job:
     def identity(self) -> dict[str, Any]:
         """What affects the results: settings that are not at their default, and contents rather than names."""
         config = self.config
-        unused = {"cnd": ("mnp.", "knn."), "mnp": ("cnd.",)}.get(config.task, ("cnd.", "mnp.", "knn."))
-        if not self.trains:
-            unused += TRAINING_ONLY if config.knn.fusion else (*TRAINING_ONLY, "seed")
-        identity = {
-            key: value_of(config, key)
-            for key in KEYS
-            if affects_results(key) and not key.startswith(unused) and value_of(config, key) != default_of(key)
-        }
+        identity = deciding(config, self.trains)
         contents = {
             "model's weights": self.source.fingerprint,
         }
         contents |= {f"corpus {name}": corpus.fingerprint("train") for name, corpus in self.corpora.items()}
+        contents |= code_hashes(config, self.trains)
         if self.source.traits:
             contents["notation's traits"] = fingerprint(self.source.traits)
         if config.knn.datastore:
@@ -132,13 +134,14 @@ class Job:
         """`cnd` for a CN-model, ours or a released one."""
         earlier = self.trained_on[:-1] if self.scored_run and self.scored_run.record()["trains"] else self.trained_on
         released = self.source.notation and not self.source.card
-        return "cnd" if released or "cnd:cnd" in earlier else "none"
+        return PRETRAINING.name if released or f"{PRETRAINING.name}:{PRETRAINING.name}" in earlier else "none"
 
     @property
     def name(self) -> str:
         config = self.config
-        model = f"{'cn-' if self.pretraining == 'cnd' else ''}{config.model.label}"
-        words = dict.fromkeys([config.task, config.data.name, model, re.split("[.:]", config.notation)[-1]])
+        model = f"{'cn-' if self.pretraining != 'none' else ''}{config.model.label}"
+        methods = [re.split("[.:]", path)[-1] for path in (config.notation, config.module) if path]
+        words = dict.fromkeys([config.task, config.data.name, model, *methods])
         name = "-".join([*words, *([] if self.trains else ["eval"]), *([f"seed{config.seed}"] if config.seed else [])])
         return re.sub(r"[^\w.-]+", "_", name)[:150]
 
@@ -151,7 +154,10 @@ class Job:
 
 def prepare(request: Request, trains: bool, cluster: Cluster) -> Job:
     config = copy.deepcopy(request.config)
-    trains = trains and not (config.task == "mnp" and config.mnp.finetune_share == 0)
+    idle = [key for key in affecting(TRAINING) if key in request.given and key not in ("seed", "module")]
+    if idle and not trains and not config.run:
+        note(f"Nothing is trained, so {', '.join(idle)} has no effect.")
+    trains = trains and not (task_of(config).kind == NUMERALS and config.mnp.finetune_share == 0)
     if config.init_from:
         _inherit_model(config, request)
     source = open_model(config)
@@ -164,6 +170,8 @@ def prepare(request: Request, trains: bool, cluster: Cluster) -> Job:
         if unknown := sorted(set(data.labels) - set(source.card.labels)):
             raise UserError(f"The data has the labels {unknown}, but the model can only answer {source.card.labels}.")
         data.labels = source.card.labels
+    if not trains and (card := source.card) and card.module and card.labels == data.labels and not config.module:
+        config.module, config.module_options = card.module, card.module_options
     for section, key in ((config.data, "path"), (config, "init_from"), (config, "run")):
         if path := getattr(section, key):
             setattr(section, key, str(Path(path).expanduser().resolve()))
@@ -191,24 +199,21 @@ def open_model(config: Config) -> ModelSource:
 
 def make_data(config: Config, source: ModelSource | None, cluster: Cluster | None) -> Any:
     """The config's DataModule, with its files read. Without a model it can be described but not tokenised."""
-    data = config.data
-    module = import_object(data.module, "DataModule")
-    if not (isinstance(module, type) and issubclass(module, DataModule)):
-        raise UserError(f"{data.module} is not a subclass of numeracy.datamodules.DataModule or Corpus.")
-    if config.task not in module.tasks:
+    data, task = config.data, task_of(config)
+    module = import_subclass(data.module, DataModule, "DataModule")
+    if not module.serves(task):
         raise UserError(f"data={data.name} serves task={'|'.join(module.tasks)}, not task={config.task}.")
-    own = set(inspect.signature(module.__init__).parameters) - {"self", "args", "kwargs"}
-    own -= set(inspect.signature(DataModule.__init__).parameters)
+    own = arguments_of(module) - arguments_of(DataModule)
     if unknown := sorted(set(data.options) - own):
         raise UserError(f"data={data.name} has no data.options.{unknown[0]}.{did_you_mean(unknown[0], own)}")
-    sizes = {name: value for name, value in vars(config.cnd).items() if config.task == "cnd" and name in own}
-    notation, style = get_notation(config.notation, data.rule), Style(**vars(config.numerals), rule=data.rule)
-    if not style.is_plain and not (issubclass(module, Corpus) and config.task in module.tasks_with_passages):
-        raise UserError(f"The numerals.* settings are for plain text, such as data=text. data={data.name} has none.")
+    settings = {k: v for section in task.sections for k, v in vars(getattr(config, section)).items() if k in own}
+    columns = asdict(data.columns)
+    columns |= {f"option{number}": name for number, name in enumerate(columns.pop("options"), 1)}
     datamodule = module(
         data.path,
         task=config.task,
-        notation=notation,
+        **({} if config.task in TASKS else {"facts": asdict(config.facts)}),
+        notation=config.notation,
         batch_size=data.batch_size,
         max_tokens=data.max_tokens or (cluster.max_tokens if cluster else data.max_length),
         scoring_tokens=data.max_tokens or (cluster.scoring_tokens if cluster else None),
@@ -218,21 +223,16 @@ def make_data(config: Config, source: ModelSource | None, cluster: Cluster | Non
         keep_together=data.keep_together,
         split_by=data.split_by,
         limit=data.limit,
-        columns={role: name for role, name in asdict(data.columns).items() if name},
-        words=config.task == "mnp" and windows_of(config) != ["mask"],
-        style=style,
-        training_share=config.mnp.finetune_share if config.task == "mnp" else 1.0,
-        **sizes | data.options,
+        columns={role: name for role, name in columns.items() if name},
+        words=task.kind == NUMERALS and windows_of(config) != ["mask"],
+        style=Style(**vars(config.numerals), rule=data.rule),
+        training_share=config.mnp.finetune_share if task.kind == NUMERALS else 1.0,
+        **settings | data.options,
     )
+    if not datamodule.style.is_plain and not getattr(datamodule, "has_passages", False):
+        raise UserError(f"The numerals.* settings are for plain text, such as data=text. data={data.name} has none.")
     if source is not None:
-        datamodule.tokenizer, datamodule.max_length = (
-            source.tokenizer,
-            min(data.max_length, source.max_length),
-        )
-        source.tokenizer.add_tokens(list(notation.tokens))
-        source.traits = {token: traits for token in notation.tokens if (traits := notation.traits(token))}
-        if config.task in ("mnp", "qp"):
-            Tokeniser(source.tokenizer, notation, datamodule.max_length).require_mask()
+        datamodule.connect(source)
     return datamodule
 
 
@@ -242,11 +242,11 @@ def windows_of(config: Config) -> list[str]:
 
 def other_corpora(config: Config) -> dict[str, Config]:
     """A config for each entry of `knn.compare_corpora`. One without a path is looked for under `data.path`."""
-    configs, entries = {}, list(dict.fromkeys(config.knn.compare_corpora if config.task == "mnp" else ()))
+    configs, entries = {}, list(dict.fromkeys(config.knn.compare_corpora if task_of(config).kind == NUMERALS else ()))
     for entry, shown in zip(entries, _corpus_names(entries), strict=True):
         name, _, path = entry.partition("=")
         shared = {key: getattr(config.data, key) for key in ("seed", "max_length", "max_tokens", "limit", "rule")}
-        data = replace(load({"task": "mnp", "data": name}).config.data, path=path or config.data.path, **shared)
+        data = replace(load({"task": MNP.name, "data": name}).config.data, path=path or config.data.path, **shared)
         configs[shown] = config if entry == config.data.name else replace(config, data=data)
     return configs
 

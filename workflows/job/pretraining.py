@@ -1,23 +1,26 @@
-"""Which CND run `pretrain=cnd` stands for."""
+"""Which run `pretrain=cnd` stands for."""
 
 import os
 
 from numeracy.configs.keys import KEYS, default_of, value_of
 from numeracy.configs.loader import Request
+from numeracy.configs.setting import MACHINE, NAMES, NUMBERS
+from numeracy.tasks import get_task
 from numeracy.workflows.launch.receipts import SWEEP_AGENT
-
-# The CN-model takes the model, notation and machine from the run that needs it, and trains as `task=cnd` would.
-SHARED = ("notation", "runs_root", "data.max_tokens", "model.", "cnd.", "wandb.", "trainer.")
-NOT_SHARED = ("trainer.max_", "model.dropout", "model.frozen", "model.relations", "wandb.group")
 
 
 def pretraining_settings(request: Request) -> dict[str, str]:
-    """The `key=value` settings of the CND run. All seeds of a sweep share it."""
-    settings = {"task": "cnd", "notation": request.config.notation}
-    if "preset" in request.given:
-        settings["preset"] = request.given["preset"]
-    for key in KEYS:
-        value = value_of(request.config, key)
-        if key.startswith(SHARED) and not key.startswith(NOT_SHARED) and value != default_of(key):
+    """It takes the model, notation and machine of the run that needs it, and trains as its own task would.
+
+    So all seeds and methods of a sweep share it.
+    """
+    config = request.config
+    settings = {"task": config.pretrain} | {key: request.given[key] for key in ("preset",) if key in request.given}
+    for key, entry in KEYS.items():
+        value, about = value_of(config, key), entry.metadata
+        own = key.partition(".")[0] in get_task(config.pretrain).sections
+        if (own or about.get("shared", about["affects"] in (MACHINE, NAMES, NUMBERS))) and value != default_of(key):
             settings[key] = ",".join(value) if isinstance(value, list) else str(value)
-    return settings | ({"wandb.mode": "disabled"} if SWEEP_AGENT in os.environ else {})
+    settings.pop("wandb.group", None)
+    mode = "disabled" if SWEEP_AGENT in os.environ else config.wandb.mode
+    return settings | {"notation": config.notation} | ({} if mode == "auto" else {"wandb.mode": mode})

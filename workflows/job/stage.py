@@ -10,6 +10,7 @@ from numeracy.encoder.source import ModelSource
 from numeracy.runs import RunFolder
 from numeracy.system import distributed
 from numeracy.system.terminal import note, warn
+from numeracy.workflows.job.methods import loggers_of
 from numeracy.workflows.job.prepare import Job
 from numeracy.workflows.job.trainers import Trainers
 
@@ -25,6 +26,11 @@ class Stage:
     label: str = ""  # which fold it is, for progress bars
     fold_of: "Stage | None" = None
     tracker: Any = None
+
+    @cached_property
+    def loggers(self) -> list[Any]:
+        """Those of `logger=`. W&B is the `tracker`."""
+        return loggers_of(self.job.config, self.folder.logs)
 
     @cached_property
     def model(self) -> ModelSource:

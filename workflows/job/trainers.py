@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import pytorch_lightning as pl
+from pytorch_lightning.callbacks import Checkpoint, ProgressBar
 from pytorch_lightning.plugins.environments import LightningEnvironment, TorchElasticEnvironment
 from pytorch_lightning.strategies import DDPStrategy
 
@@ -33,10 +34,8 @@ class Trainers:
             # Naming the environment keeps Lightning from acting on Slurm's variables by itself.
             plugins=[TorchElasticEnvironment() if several else LightningEnvironment(), AtomicCheckpointIO()],
             callbacks=[OwnSignals(), *callbacks],
-            use_distributed_sampler=False,
-            enable_checkpointing=False,
-            enable_progress_bar=False,
+            enable_checkpointing=any(isinstance(callback, Checkpoint) for callback in callbacks),
+            enable_progress_bar=any(isinstance(callback, ProgressBar) for callback in callbacks),
             enable_model_summary=False,
-            num_sanity_val_steps=0,
-            **{"logger": False, "precision": self.precision, **options},
+            **{"logger": False, "num_sanity_val_steps": 0, "precision": self.precision, **options},
         )

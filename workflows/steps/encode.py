@@ -18,10 +18,11 @@ from numeracy.datastore.manifest import MANIFEST, Recipe, layer_index
 from numeracy.datastore.read import Datastore
 from numeracy.datastore.write import Addition, content_of
 from numeracy.encoder.plain import Encoder
+from numeracy.encoder.saved import saved_encoder
 from numeracy.encoder.source import ModelSource
 from numeracy.encoder.tokenise import Tokeniser
 from numeracy.encoder.vocabulary import NumeralVocabulary
-from numeracy.encoder.weights import backbone_fingerprint, has_lm_head, load_masked_lm
+from numeracy.encoder.weights import backbone_fingerprint, has_lm_head
 from numeracy.errors import UserError
 from numeracy.lightning_modules.knnlm import LM, KeyEncoder
 from numeracy.system import distributed
@@ -89,7 +90,7 @@ class Encoding:
     @cached_property
     def encoder(self) -> Encoder:
         self.model.tokenizer = self.job.data.tokenizer  # it has the notation's tokens
-        return load_masked_lm(self.model, self.job.config.model.fast).encoder
+        return saved_encoder(self.model, [], self.job.config.model.fast)
 
     def _predict(self, split: Split, writer: RowWriter, description: str, with_lm: bool = False) -> None:
         module = KeyEncoder(self.encoder, self.recipe.layer, self.recipe.windows, self.vocabulary if with_lm else None)

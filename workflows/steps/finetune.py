@@ -11,46 +11,47 @@ from numeracy.callbacks.checkpoints import BestWeights, ResumePoints
 from numeracy.callbacks.progress import TrainingProgress
 from numeracy.encoder.packed import PackedEncoder
 from numeracy.encoder.source import Card
-from numeracy.encoder.vocabulary import NumeralVocabulary
-from numeracy.encoder.weights import Loaded, load_classifier, load_masked_lm
 from numeracy.errors import UserError
-from numeracy.lightning_modules import CND, MNP, QNLI, QP, QQA, Classifier, Optimisation, TaskModule
+from numeracy.lightning_modules import TaskModule
+from numeracy.predicting.unchanged import notation_fingerprint
 from numeracy.system import distributed
+from numeracy.system.plugins import code_fingerprint, is_users, path_of
 from numeracy.system.signals import deferred
 from numeracy.system.storage import remove
 from numeracy.system.terminal import note
+from numeracy.tasks import TASKS
 from numeracy.text.examples import text_hashes
+from numeracy.workflows.job.methods import callbacks_of, module_arguments
 from numeracy.workflows.job.prepare import Job
 from numeracy.workflows.job.stage import Stage
-
-CLASSIFIERS: dict[str, type[Classifier]] = {"cnd": CND, "qp": QP, "qnli": QNLI, "qqa": QQA}
 
 
 def fit(stage: Stage) -> None:
     job, folder, settings = stage.job, stage.folder, stage.job.config.trainer
-    loaded, module = _fresh_module(job)
-    job.data.trainer = None
-    per_epoch = job.data.train_dataloader().per_epoch
+    module = _fresh_module(job)
+    per_epoch = len(job.data.train_dataloader())
     steps = per_epoch * settings.max_epochs
-    best = BestWeights(folder.checkpoints)
-    points = ResumePoints(folder.checkpoints, settings.checkpoint_minutes, settings.checkpoint_steps)
-    bar = TrainingProgress(stage.label or "Training", per_epoch, settings.log_every_n_steps)
+    best = BestWeights(folder.checkpoints, settings.patience)
+    points = ResumePoints(folder.checkpoints, per_epoch, settings.checkpoint_minutes, settings.checkpoint_steps)
+    is_stock = isinstance(module.encoder, PackedEncoder) and not is_users(job.module) and not job.config.callbacks
     trainer = stage.trainers(
-        [bar, *_observers(stage), best, points],
-        find_unused="find_unused" in settings.strategy or not isinstance(loaded.encoder, PackedEncoder),
-        logger=stage.tracker,
-        max_epochs=-1,
+        [TrainingProgress(stage.label or "Training"), *_observers(stage), *callbacks_of(job.config), best, points],
+        find_unused="find_unused" in settings.strategy or not is_stock,
+        logger=[stage.tracker, *stage.loggers],
+        default_root_dir=folder.logs,
+        log_every_n_steps=settings.log_every_n_steps,
+        max_epochs=settings.max_epochs,
         max_steps=steps if settings.max_steps < 0 else min(steps, settings.max_steps),
-        reload_dataloaders_every_n_epochs=1,  # a resumed epoch is shorter than the next
+        num_sanity_val_steps=int(is_users(job.module) or job.config.task not in TASKS),  # to refuse before training
     )
     if resume_from := distributed.on_first(points.latest):
         note(f"Resuming from {resume_from}.")
 
     def save_best() -> None:
         module.load_state_dict(best.load()["state_dict"])
-        loaded.has_lm_head |= job.config.task == "mnp"
-        loaded.save(folder.model, card_of(job), text_hashes(job.data.training().examples))
-        for path in [folder.checkpoints] if stage.fold_of else points.all():
+        module.loaded.has_lm_head |= not job.data.labels
+        module.loaded.save(folder.model, card_of(job), text_hashes(job.data.training().examples), module=module)
+        for path in [*points.all(), *([best.path] if stage.fold_of else [])]:
             remove(path)
 
     with deferred():
@@ -64,52 +65,52 @@ def keep_pretrained(stage: Stage) -> None:
     job = stage.job
 
     def save() -> None:
-        if job.config.task == "mnp":
-            loaded = load_masked_lm(job.source)
-        else:
-            loaded = load_classifier(job.source, job.data.labels, new_head=False)
-        loaded.save(
-            stage.folder.model, card_of(job), np.empty(0, np.uint64), job.source.relations if job.data.labels else None
-        )
+        torch.manual_seed(job.config.seed)
+        module = job.module.build(job.source, job.data.labels, new_head=False, **job.config.module_options)
+        relations = job.source.relations if job.data.labels else None
+        module.loaded.save(stage.folder.model, card_of(job), np.empty(0, np.uint64), relations, module)
 
     distributed.on_first(save)
 
 
 def card_of(job: Job) -> Card:
-    config = job.config
+    config, data = job.config, job.data
     trained_on = job.trained_on + ([f"{config.task}:{config.data.name}"] if job.trains else [])
-    return Card(config.task, config.notation, job.data.max_length, job.data.labels, trained_on, asdict(job.data.style))
+    card = Card(config.task, config.notation, data.max_length, data.labels, trained_on, asdict(data.style))
+    card.reframed = notation_fingerprint(data.notation)
+    card.facts = {} if config.task in TASKS else asdict(config.facts)
+    if is_users(job.module):
+        card.module, card.module_options, card.code = (
+            path_of(job.module),
+            config.module_options,
+            code_fingerprint(job.module),
+        )
+    return card
 
 
-def _fresh_module(job: Job) -> tuple[Loaded, TaskModule]:
-    config = job.config
+def _fresh_module(job: Job) -> TaskModule:
+    config, model = job.config, job.config.model
     torch.manual_seed(config.seed)
-    optimisation = Optimisation(**vars(config.optim))
-    module: TaskModule
-    if config.task == "mnp":
-        loaded = load_masked_lm(job.source, config.model.fast, config.model.dropout)
-        vocabulary = NumeralVocabulary(job.source.tokenizer)
-        module = MNP(loaded.encoder, vocabulary, optimisation, config.seed, config.mnp.oov_target)
-    else:
-        loaded = load_classifier(job.source, job.data.labels, True, config.model.fast, config.model.dropout)
-        module = CLASSIFIERS[config.task](loaded.encoder, optimisation, config.seed)
-    if config.model.freeze_embeddings:
-        loaded.encoder.model.get_input_embeddings().requires_grad_(False)
-    if config.model.gradient_checkpointing:
+    options = {"fast": model.fast, "dropout": model.dropout, "lora": model.lora} | module_arguments(config)
+    module = job.module.build(job.source, job.data.labels, **options)
+    if config.facts.headline and job.data.labels and not (is_users(job.module) and "monitor" in vars(job.module)):
+        module.monitor = f"val/{config.facts.headline[-1]}"
+    if model.freeze_embeddings:
+        module.encoder.model.get_input_embeddings().requires_grad_(False)
+    if model.gradient_checkpointing:
         try:
-            loaded.encoder.checkpoint_gradients()
+            module.encoder.checkpoint_gradients()
         except ValueError:
-            raise UserError(
-                f"{config.model.label} cannot checkpoint gradients. Lower data.max_tokens instead."
-            ) from None
-    return loaded, module
+            raise UserError(f"{model.label} cannot checkpoint gradients. Lower data.max_tokens instead.") from None
+    return module
 
 
 def _observers(stage: Stage) -> list[pl.Callback]:
-    config, data = stage.job.config, stage.job.data
-    if config.task != "cnd" or config.split != "test" or not config.cnd.trace_points:
+    """The innumeracy trace, where the test data has its two parts."""
+    job, settings = stage.job, stage.job.config.cnd
+    if "test" not in job.scored_splits or not settings.trace_points:
         return []
-    test = data.test_dataloader()
+    test = job.data.test_dataloader()
     if not all(name in test.split.subsets and test.split.subsets[name].any() for name in ("t1", "t2")):
         return []
-    return [InnumeracyTrace(test, stage.folder.path, config.cnd.trace_points, config.cnd.trace_size)]
+    return [InnumeracyTrace(test, stage.folder.path, settings.trace_points, settings.trace_size)]

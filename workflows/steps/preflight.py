@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from numeracy.configs.keys import KEYS, value_of
+from numeracy.configs.keys import affecting, value_of
 from numeracy.configs.loader import Request, load
 from numeracy.configs.setting import DATA
+from numeracy.encoder.saved import saved_module
 from numeracy.encoder.weights import has_lm_head
 from numeracy.errors import UserError
 from numeracy.runs import RunFolder
@@ -12,6 +13,7 @@ from numeracy.search import has_faiss
 from numeracy.system.terminal import muted, note, warn
 from numeracy.tasks import NUMERALS
 from numeracy.text.examples import text_hashes
+from numeracy.workflows.job.methods import callbacks_of, loggers_of
 from numeracy.workflows.job.prepare import CONTENT, DATA_CONTENT, TOKENS_CONTENT, Job, prepare
 from numeracy.workflows.steps.encode import open_datastores, recipe_of
 
@@ -21,7 +23,10 @@ SEEN = {"test": "audit/seen_by_model", "val": "audit/val_seen_by_model"}
 
 def check(job: Job, request: Request) -> None:
     config = job.config
-    if config.task == "mnp":
+    callbacks_of(config), loggers_of(config, job.folder.logs)
+    if not job.trains and (card := job.source.card) and card.module and card.labels == job.data.labels:
+        saved_module(card)
+    if job.task.kind == NUMERALS:
         recipe_of(job, job.source, weights=False)  # checks the layer
         if (config.knn.index == "approximate" or config.knn.backend == "faiss") and not has_faiss():
             raise UserError("This search needs Faiss. Install numeracy with its extra [cpu] or [gpu].")
@@ -82,7 +87,7 @@ def _check_unchanged(job: Job, request: Request) -> None:
         now.data.path,
     ):
         return
-    if any(value_of(then, key) != value_of(now, key) for key in KEYS if KEYS[key].metadata["affects"] == DATA):
+    if any(value_of(then, key) != value_of(now, key) for key in affecting(DATA)):
         with muted():  # what is checked is the run's own input, read as the run read it
             stored.config.notation = now.notation
             job = prepare(stored, False, job.cluster)

@@ -33,7 +33,7 @@ def plan(command: str, given: dict[str, str], lists: bool) -> list[list[Task]]:
     tasks = [Task(name, load(settings, name)) for name, settings in jobs_of(command, given, lists)]
     pretraining: dict[str, Task] = {}
     for task in tasks:
-        if task.request.config.pretrain == "cnd":
+        if task.request.config.pretrain != "none":
             settings = pretraining_settings(task.request)
             task.needs = pretraining.setdefault(repr(settings), Task("train", load(settings)))
     return [stage for stage in (list(pretraining.values()), tasks) if stage]

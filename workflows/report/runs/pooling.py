@@ -38,7 +38,7 @@ class Pool:
     def model(self) -> str:
         """With the papers' prefix for a pre-finetuned one."""
         model, pretraining, _ = self.names
-        return f"CN-{model}" if pretraining == "cnd" and not model.lower().startswith("cn-") else model
+        return f"CN-{model}" if pretraining != "none" and not model.lower().startswith("cn-") else model
 
     def has(self, *scores: str) -> bool:
         return all(run.has(*scores) for run in self.runs)

@@ -59,7 +59,7 @@ def figure(run: Run, table: str, *keys: str | int) -> Published | None:
         return None
     family, figures = _family(run), PAPERS[table]
     own = family in figures
-    model = ("cn-" if run.pretraining == "cnd" else "") + (family if own else "bert")
+    model = ("cn-" if run.pretraining != "none" else "") + (family if own else "bert")
     dataset = [dataset_of(run)] if run.task.kind == NUMERALS else []
     try:
         for key in (model, run.notation, *dataset, *keys):

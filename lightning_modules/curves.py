@@ -1,0 +1,49 @@
+"""The training curves, and the stop on a NaN loss."""
+
+import math
+import time
+
+import pytorch_lightning as pl
+from torch import Tensor
+
+from numeracy.errors import RunError
+from numeracy.system import distributed
+
+
+class Curves:
+    """Means since the last point, over all processes. Reading a loss waits for the GPU, so most steps do not."""
+
+    def __init__(self) -> None:
+        self.loss = math.nan  # at the last point
+        self.restart()
+
+    def restart(self) -> None:
+        self._losses: list[Tensor] = []
+        self._examples, self._since = 0, time.monotonic()
+
+    def add(self, module: pl.LightningModule, loss: Tensor, examples: int) -> None:
+        """`loss` is this process's share of the batch's mean."""
+        self._losses.append(loss)
+        self._examples += examples
+        trainer, step = module.trainer, module.global_step + 1
+        due = step % max(trainer.log_every_n_steps, 1) == 0 or step == trainer.max_steps
+        if not (
+            trainer.is_last_batch or (due and (trainer.fit_loop.batch_idx + 1) % trainer.accumulate_grad_batches == 0)
+        ):
+            return
+        self.loss = sum(distributed.gather(float(sum(self._losses)))) / len(self._losses)
+        if not math.isfinite(self.loss):
+            raise RunError(
+                f"The loss turned NaN or infinite by step {step}, so the run has stopped. "
+                "Lower optim.lr, or try trainer.precision=32."
+            )
+        point = {
+            "train/loss": self.loss,
+            "train/lr": trainer.optimizers[0].param_groups[0]["lr"],
+            "train/examples_per_second": self._examples / max(time.monotonic() - self._since, 1e-9),
+            "train/epoch": (trainer.fit_loop.total_batch_idx + 1) / trainer.num_training_batches,
+        }
+        module.log("train/loss", self.loss, prog_bar=True, logger=False)
+        for logger in trainer.loggers:
+            logger.log_metrics(point, step)
+        self.restart()

@@ -1,0 +1,65 @@
+"""AdamW, its schedule, and clipping."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import nn
+
+
+@dataclass(frozen=True)
+class Optimisation:
+    lr: float = 5e-5
+    weight_decay: float = 0.0
+    warmup: float = 0.06  # the share of all steps over which the rate rises
+    schedule: str = "linear"  # or "cosine" or "constant"
+    clip: float = 1.0  # the largest gradient norm, or 0 for any
+
+    def rate(self, step: int, total: float) -> float:
+        rising = self.warmup * total
+        if step + 1 < rising:
+            return self.lr * (step + 1) / rising
+        left = min((total - step) / max(total - rising, 1), 1)
+        return self.lr * {"linear": left, "cosine": (1 - math.cos(math.pi * left)) / 2, "constant": 1}[self.schedule]
+
+    def optimiser(self, parameters: Iterable[nn.Parameter], fused: bool) -> torch.optim.Optimizer:
+        trained = [parameter for parameter in parameters if parameter.requires_grad]
+        groups = [
+            {"params": [p for p in trained if p.dim() > 1], "weight_decay": self.weight_decay},
+            {"params": [p for p in trained if p.dim() <= 1], "weight_decay": 0.0},
+        ]
+        return torch.optim.AdamW(groups, lr=self.lr, fused=fused or None)  # False would turn `foreach` off too
+
+
+class Schedule(torch.optim.lr_scheduler.LRScheduler):
+    """The rate follows from the step's number. Training with no end in sight keeps it constant."""
+
+    def __init__(self, optimizer: torch.optim.Optimizer, optimisation: Optimisation, total: float) -> None:
+        self.optimisation, self.total = optimisation, total
+        super().__init__(optimizer)
+
+    def get_lr(self) -> list[Any]:
+        peak = self.optimisation.lr
+        rate = self.optimisation.rate(self.last_epoch, self.total) if 0 < self.total < math.inf else peak
+        return [rate * (own / peak) for own in self.base_lrs]
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"last_epoch": self.last_epoch}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.last_epoch = state_dict["last_epoch"]
+        for group, rate in zip(self.optimizer.param_groups, self.get_lr(), strict=True):
+            group["lr"] = rate
+
+
+def clip(optimizer: Any, largest: float, scaled: bool) -> None:
+    """Bound the gradients' norm. `scaled` says that a loss scaler owns the optimiser's `grad_scale`."""
+    parameters = [p for group in optimizer.param_groups for p in group["params"] if p.grad is not None]
+    if isinstance(optimizer, torch.optim.AdamW) and optimizer.defaults["fused"] and not scaled:
+        # It divides by `grad_scale` as it reads the gradients, which saves a pass over them.
+        norm = torch.nn.utils.get_total_norm([p.grad for p in parameters])
+        optimizer.grad_scale = ((norm + 1e-6) / largest).clamp(min=1.0)  # type: ignore[attr-defined]
+    else:
+        torch.nn.utils.clip_grad_norm_(parameters, largest)
