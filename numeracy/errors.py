@@ -19,5 +19,6 @@ class RunError(Exception):
 def did_you_mean(word: str, options: Iterable[str]) -> str:
     """A sentence that names the nearest option, with a leading space, or nothing if none is near."""
     spellings = {option.lower(): option for option in options}
-    nearest = difflib.get_close_matches(word.lower(), spellings, n=1, cutoff=0.55)
+    swapped = [spelling for spelling in spellings if sorted(spelling) == sorted(word.lower())]
+    nearest = swapped or difflib.get_close_matches(word.lower(), spellings, n=1, cutoff=0.55)
     return f" Did you mean '{spellings[nearest[0]]}'?" if nearest else ""

@@ -2,7 +2,6 @@
 
 import csv
 import json
-from functools import partial
 
 import peft
 import pytest
@@ -84,7 +83,7 @@ def test_accumulating_two_batches_is_one_of_twice_the_size(parts, max_tokens):
     options = {"dropout": 0.0, "optimisation": Optimisation(clip=0)}
     whole, halves = parts(batch_size=22, **options), parts(batch_size=11, max_tokens=max_tokens, **options)
     for (module, data), batches in ((whole, 1), (halves, 2)):
-        module.configure_optimizers = partial(torch.optim.SGD, list(module.parameters()), lr=0.05)
+        module.configure_optimizers = lambda module=module: torch.optim.SGD(module.parameters(), lr=0.05)
         trainer(max_epochs=1, accumulate_grad_batches=batches).fit(module, data)
     assert_same(whole[0], halves[0], atol=1e-5)
     with pytest.raises(AssertionError):

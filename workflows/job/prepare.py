@@ -214,6 +214,7 @@ def make_data(config: Config, source: ModelSource | None, cluster: Cluster | Non
         task=config.task,
         **({} if config.task in TASKS else {"facts": asdict(config.facts)}),
         notation=config.notation,
+        max_length=data.max_length,
         batch_size=data.batch_size,
         max_tokens=data.max_tokens or (cluster.max_tokens if cluster else data.max_length),
         scoring_tokens=data.max_tokens or (cluster.scoring_tokens if cluster else None),
