@@ -2,7 +2,10 @@
 
 import json
 import random
+import re
+import shlex
 from itertools import product
+from pathlib import Path
 
 from numeracy import find_numerals
 from numeracy.text.numerals import magnitude
@@ -18,6 +21,16 @@ def write(path, content):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(content if isinstance(content, str) else json.dumps(content), encoding="utf-8")
     return path
+
+
+def follow(page):
+    """Write a page's named files into the working directory, and return its commands."""
+    text = page.read_text()
+    for name, content in re.findall(r"```\w+\n# (\S+)\n(.*?)```", text, re.DOTALL):
+        write(Path(name), content)
+    return [
+        shlex.split(line) for block in re.findall(r"```sh\n(.*?)```", text, re.DOTALL) for line in block.splitlines()
+    ]
 
 
 def pairs(count, labels, seed):

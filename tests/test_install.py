@@ -1,8 +1,6 @@
 """The package as users get it: installed away from the checkout, beside files of their own."""
 
 import os
-import re
-import shlex
 import shutil
 import site
 import subprocess
@@ -13,7 +11,7 @@ import pytest
 import transformers
 
 from tests.conftest import ROOT, metrics_of
-from tests.layouts import write
+from tests.layouts import follow, write
 
 pytestmark = pytest.mark.slow
 
@@ -73,15 +71,11 @@ def test_both_commands_work_beside_the_users_own_configs_and_callbacks(installed
 
 @pytest.mark.parametrize("installed", ["wheel"], indirect=True)
 def test_the_guide_to_extending(installed, here):
-    guide = (ROOT / "docs/extending.md").read_text()
-    for name, content in re.findall(r"```\w+\n# (\S+)\n(.*?)```", guide, re.DOTALL):
-        write(here / name, content)
-    for line in re.search(r"```sh\n(.*?)```", guide, re.DOTALL)[1].splitlines():
-        program, *arguments = shlex.split(line)
-        call(installed / program, *arguments)
+    printed = [call(installed / program, *arguments) for program, *arguments in follow(ROOT / "docs/extending.md")]
     assert sum(metrics_of("mine")[f"{split}/count"] for split in ("train", "val", "test")) == 3 * 25
     assert transformers.AutoTokenizer.from_pretrained("mine/model").tokenize("[2-digits] 1") == [
         "[2-digits]",
         "1",
     ]
-    assert "drop:" in call(installed / "python", "my_trainer.py")
+    assert "epoch 0" in printed[0] and "option 3" in printed[3] and "option 4" not in printed[3]
+    assert "largest" in (here / "largest.md").read_text() and "drop:" in printed[-1]

@@ -3,7 +3,6 @@
 import io
 import json
 import re
-import shlex
 import shutil
 import subprocess
 import tarfile
@@ -14,7 +13,7 @@ import torch
 
 import numeracy
 from tests.conftest import ROOT, metrics_of, predictions_of, run_process, weights_of
-from tests.layouts import LINES, write
+from tests.layouts import LINES, follow, write
 
 pytestmark = pytest.mark.slow
 
@@ -179,11 +178,7 @@ def test_overwriting_discards_all_that_the_release_made(cli, stored, tmp_path):
 
 
 def test_the_releases_guide_to_extending(release, here):
-    guide = (release / "docs/extending.md").read_text()
-    for name, content in re.findall(r"```\w+\n# (\S+)\n(.*?)```", guide, re.DOTALL):
-        write(here / name, content)
-    for line in re.search(r"```sh\n(.*?)```", guide, re.DOTALL)[1].splitlines():
-        program, *arguments = shlex.split(line)
+    for program, *arguments in follow(release / "docs/extending.md"):
         run_process(*arguments, prefix=["-m", program] if program == "numeracy" else []).ok()
     assert sum(metrics_of("mine")[f"{split}/count"] for split in ("train", "val", "test")) == 3 * 25
     assert "drop:" in run_process(prefix=["my_trainer.py"]).ok().out

@@ -16,7 +16,6 @@ from numeracy.relations import Relations
 from numeracy.system.hub import explain_failure
 from numeracy.system.storage import fingerprint, fingerprint_file, read_versioned, write_json
 from numeracy.tasks import Task, get_task
-from numeracy.text.styles import Style
 
 CARD, SEEN, ADDITIONS, CARD_FORMAT = "numeracy.json", "seen.npy", "module.safetensors", 2
 WEIGHTS = (
@@ -53,9 +52,6 @@ class Card:
     module: str = ""  # the import path of the user's module, if it was trained in one...
     module_options: dict[str, Any] = field(default_factory=dict)
     code: str = ""  # ...and the fingerprint of its code
-
-    def get_style(self) -> Style:
-        return Style(**{"rule": 1} | self.style)  # the first release did not record its rule
 
     def get_task(self) -> Task:
         return get_task(self.task, self.facts)
