@@ -130,7 +130,7 @@ class TaskModule(pl.LightningModule):
         if largest and gradient_clip_algorithm == "value":
             torch.nn.utils.clip_grad_value_(self.parameters(), largest)
         elif largest:
-            clip(optimizer, largest, self.trainer.scaler is not None)
+            clip(optimizer, self.parameters(), largest, self.trainer.scaler is not None)
 
     def on_train_start(self) -> None:
         self.train()

@@ -54,9 +54,9 @@ class Schedule(torch.optim.lr_scheduler.LRScheduler):
             group["lr"] = rate
 
 
-def clip(optimizer: Any, largest: float, scaled: bool) -> None:
+def clip(optimizer: Any, parameters: Iterable[nn.Parameter], largest: float, scaled: bool) -> None:
     """Bound the gradients' norm. `scaled` says that a loss scaler owns the optimiser's `grad_scale`."""
-    parameters = [p for group in optimizer.param_groups for p in group["params"] if p.grad is not None]
+    parameters = [parameter for parameter in parameters if parameter.grad is not None]
     if isinstance(optimizer, torch.optim.AdamW) and optimizer.defaults["fused"] and not scaled:
         # It divides by `grad_scale` as it reads the gradients, which saves a pass over them.
         norm = torch.nn.utils.get_total_norm([p.grad for p in parameters])

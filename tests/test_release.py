@@ -167,7 +167,7 @@ def test_a_stopped_run_resumes_to_the_releases_result(cli, stored, name):
     assert not (only(f"stopped/{name}") / "metrics.json").exists()
     assert "Resuming from" in cli(*stored[name], f"runs_root=stopped/{name}").ok().err
     resumed, whole = only(f"stopped/{name}"), only(f"runs/{name}")
-    torch.testing.assert_close(weights_of(resumed), weights_of(whole), rtol=0, atol=1e-5)
+    torch.testing.assert_close(weights_of(resumed), weights_of(whole), rtol=0, atol=0)
     assert_same_scores(whole, resumed)
 
 
