@@ -82,7 +82,7 @@ class DataModule(pl.LightningDataModule):
         # A checkpoint holds plain values only. The tokenizer is in `state_dict`.
         self.save_hyperparameters(ignore="tokenizer", logger=False)
         notation = notation if isinstance(notation, str) else path_of(type(notation))
-        given = self.hparams | {"path": path and str(path), "notation": notation, "style": asdict(style)}
+        given = dict(self.hparams) | {"path": path and str(path), "notation": notation, "style": asdict(style)}
         self.hparams.clear()
         self.hparams.update({name: value for name, value in given.items() if _is_plain(value)})
 
@@ -297,7 +297,8 @@ class DataModule(pl.LightningDataModule):
 
     def _place(self) -> tuple[int, int]:
         """By the count of batches, as Lightning's count of epochs can skip one on a resume."""
-        if (trainer := self.trainer) is None or trainer.state.fn != "fit" or trainer.state.finished:
+        trainer: Any = self.trainer
+        if trainer is None or trainer.state.fn != "fit" or trainer.state.finished:
             return 0, 0
         done = trainer.fit_loop.epoch_loop.batch_progress
         return 0 if trainer.overfit_batches else int(

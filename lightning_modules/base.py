@@ -109,11 +109,12 @@ class TaskModule(pl.LightningModule):
         checkpoint[blueprints.KEY] = blueprints.of_encoder(self.encoder)
 
     @classmethod
-    def load_from_checkpoint(cls, checkpoint_path: Any, *args: Any, **kwargs: Any) -> Self:  # type: ignore[override]
+    def load_from_checkpoint(cls, checkpoint_path: Any, *args: Any, **kwargs: Any) -> Self:
         """The checkpoint describes its model, so nothing else is needed. `encoder=` replaces that description."""
         if "encoder" not in kwargs:
             kwargs = cls.parts(*blueprints.rebuild(checkpoint_path)) | kwargs
-        return super().load_from_checkpoint(checkpoint_path, *args, **{"weights_only": True} | kwargs)
+        kwargs.setdefault("weights_only", True)
+        return super().load_from_checkpoint(checkpoint_path, *args, **kwargs)
 
     def configure_optimizers(self) -> Any:
         # A fused optimiser would undo fp16's loss scaling only after the gradients were clipped.

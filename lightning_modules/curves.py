@@ -2,6 +2,7 @@
 
 import math
 import time
+from typing import Any
 
 import pytorch_lightning as pl
 from torch import Tensor
@@ -25,7 +26,8 @@ class Curves:
         """`loss` is this process's share of the batch's mean."""
         self._losses.append(loss)
         self._examples += examples
-        trainer, step = module.trainer, module.global_step + 1
+        trainer: Any = module.trainer
+        step = module.global_step + 1
         due = step % max(trainer.log_every_n_steps, 1) == 0 or step == trainer.max_steps
         if not (
             trainer.is_last_batch or (due and (trainer.fit_loop.batch_idx + 1) % trainer.accumulate_grad_batches == 0)

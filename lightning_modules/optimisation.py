@@ -56,10 +56,9 @@ class Schedule(torch.optim.lr_scheduler.LRScheduler):
 
 def clip(optimizer: Any, parameters: Iterable[nn.Parameter], largest: float, scaled: bool) -> None:
     """Bound the gradients' norm. `scaled` says that a loss scaler owns the optimiser's `grad_scale`."""
-    parameters = [parameter for parameter in parameters if parameter.grad is not None]
     if isinstance(optimizer, torch.optim.AdamW) and optimizer.defaults["fused"] and not scaled:
         # It divides by `grad_scale` as it reads the gradients, which saves a pass over them.
-        norm = torch.nn.utils.get_total_norm([p.grad for p in parameters])
+        norm = torch.nn.utils.get_total_norm([p.grad for p in parameters if p.grad is not None])
         optimizer.grad_scale = ((norm + 1e-6) / largest).clamp(min=1.0)  # type: ignore[attr-defined]
     else:
         torch.nn.utils.clip_grad_norm_(parameters, largest)

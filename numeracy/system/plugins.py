@@ -73,12 +73,16 @@ def arguments_of(kind: type) -> set[str]:
     return names
 
 
-@cache  # the code that runs is what was imported, whatever happens to its file afterwards
 def code_fingerprint(kind: Any, instance: str = "") -> str:
     """A hash of a class or function, its bases, what they use of their files, and the user's files that those import.
 
     Comments, layout and other definitions in the same file do not count. `instance` is the import path of one.
     """
+    return _fingerprint(kind, instance)
+
+
+@cache  # the code that runs is what was imported, whatever happens to its file afterwards
+def _fingerprint(kind: Any, instance: str) -> str:
     maker = sys.modules.get(instance.replace(":", ".").rpartition(".")[0])
     parts = list(_sources(maker, None, set())) if getattr(maker, "__file__", None) else []
     for own in filter(is_users, getattr(kind, "__mro__", [kind])):

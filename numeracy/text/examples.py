@@ -67,7 +67,7 @@ def as_pair(*options: str) -> str:
 
 
 def options_of(pair: str, most: int) -> list[str]:
-    options, rest = [], pair.removeprefix("(a) ")
+    options, rest = list[str](), pair.removeprefix("(a) ")
     while len(options) < most - 1 and (mark := f" ({_letter(len(options) + 1)}) ") in rest:
         option, _, rest = rest.partition(mark)
         options.append(option)

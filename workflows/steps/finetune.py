@@ -1,6 +1,7 @@
 """Training, or resuming it, and saving the weights that did best on validation data."""
 
 from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 import pytorch_lightning as pl
@@ -91,7 +92,9 @@ def card_of(job: Job) -> Card:
 def _fresh_module(job: Job) -> TaskModule:
     config, model = job.config, job.config.model
     torch.manual_seed(config.seed)
-    options = {"fast": model.fast, "dropout": model.dropout, "lora": model.lora} | module_arguments(config)
+    options: dict[str, Any] = {"fast": model.fast, "dropout": model.dropout, "lora": model.lora} | module_arguments(
+        config
+    )
     module = job.module.build(job.source, job.data.labels, **options)
     if config.facts.headline and job.data.labels and not (is_users(job.module) and "monitor" in vars(job.module)):
         module.monitor = f"val/{config.facts.headline[-1]}"
