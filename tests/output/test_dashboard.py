@@ -1,20 +1,14 @@
 """The W&B workspace. Saving it meets only a server on this machine."""
 
-import gzip
 import json
-import socket
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from tests.conftest import metrics_of, run_process
-
-KEY = "k" * 40
+from tests.output.server import KEY
 
 
 @pytest.fixture
-def spec(cli, here):
+def spec(cli, server, here):
     cli("dashboard", "project=numbers", "entity=team", "out=view.json").ok()
     written = json.loads((here / "view.json").read_text())
     assert (written["entity"], written["project"]) == ("team", "numbers")
@@ -38,26 +32,18 @@ def test_the_definition(spec):
     facets = [f"facets.value.{name}" for name in ("task", "data", "model", "pretraining", "notation", "variant")]
     assert [key["name"] for key in runs["grouping"]] == [*facets, "jobType"]
     (only,) = runs["filters"]["filters"]
-    assert (only["key"], only["op"], only["value"]) == ({"section": "run", "name": "jobType"}, "!=", "fold")
+    assert (only["key"], only["op"]) == ({"section": "run", "name": "jobType"}, "NIN")
+    assert only["value"] == ["fold", "repeat", "overwritten"]
 
 
 @pytest.mark.slow
-def test_real_runs_log_what_it_plots(spec, cli, cnd_args, mnp_run, monkeypatch):
-    import wandb
-
-    started, logged = {}, set(metrics_of(mnp_run))
-
-    class Run:
-        def log(self, values):
-            logged.update(values)
-
-        def __getattr__(self, _name):
-            return lambda *_, **__: None
-
-    monkeypatch.setattr(wandb, "init", lambda **options: started.update(options) or Run())
-    cli("train", *cnd_args, "wandb.mode=offline").ok()
+def test_real_runs_log_what_it_plots(spec, server, cli, cnd_args, mnp_args):
+    cli("train", *cnd_args).ok()
+    cli("evaluate", *mnp_args).ok()
+    logged = {key for run in server.runs.values() for key in run.summary}
     assert {"trainer/global_step"}.union(*metrics_by_section(spec).values()) <= logged
-    assert {key["name"].split(".")[-1] for key in spec["runSets"][0]["grouping"][:-1]} <= {*started["config"]["facets"]}
+    for run in server.runs.values():
+        assert {key["name"].split(".")[-1] for key in spec["runSets"][0]["grouping"][:-1]} <= {*run.config["facets"]}
 
 
 def test_mistakes(cli, here):
@@ -66,67 +52,24 @@ def test_mistakes(cli, here):
     cli("dashboard", "project=a", "out=view.html").refused(".json")
 
 
-@pytest.fixture
-def server():
-    """Answers W&B's GraphQL, and keeps the variables of each request."""
-    received = []
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            body = self.rfile.read(int(self.headers["Content-Length"]))
-            request = json.loads(gzip.decompress(body) if self.headers["Content-Encoding"] == "gzip" else body)
-            received.append(request.get("variables") or {})
-            data = {"viewer": {"id": "1", "entity": "me", "username": "me", "teams": {"edges": []}}}
-            if "upsertView" in request["query"]:
-                data = {"upsertView": {"view": {"id": "2", "name": received[-1]["name"]}, "inserted": True}}
-            answer = json.dumps({"data": data}).encode()
-            self.send_response(200)
-            self.send_header("Content-Type", "application/json")
-            self.send_header("Content-Length", str(len(answer)))
-            self.end_headers()
-            self.wfile.write(answer)
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as listening:
-        threading.Thread(target=listening.serve_forever, daemon=True).start()
-        yield listening.server_port, received
-        listening.shutdown()
-
-
-def save(here, port, **env):
-    own = {
-        "HOME": str(here),
-        "NETRC": str(here / "netrc"),
-        "WANDB_CONFIG_DIR": str(here),
-        "WANDB_DIR": str(here),
-    }
-    own |= {"WANDB_BASE_URL": f"http://127.0.0.1:{port}", "WANDB_MODE": "online", "WANDB_API_KEY": KEY}
-    result = run_process("dashboard", "project=numbers", cwd=here, **own | {"WANDB_ENTITY": ""} | env)
-    assert KEY not in result.out + result.err
-    return result
-
-
-@pytest.mark.slow
-def test_saving(here, server):
-    port, received = server
-    assert "/me/numbers?nw=" in save(here, port).ok().out
-    (view,) = [variables for variables in received if "spec" in variables]
+def test_saving(cli, server):
+    assert "/me/numbers?nw=" in cli("dashboard", "project=numbers").ok().out
+    (view,) = server.views
     assert (view["entityName"], view["projectName"]) == ("me", "numbers")
     assert "Innumeracy trace" in metrics_by_section(json.loads(view["spec"])["section"])
 
 
-@pytest.mark.slow
-def test_without_a_login_or_offline_nothing_is_sent(here, server):
-    port, received = server
-    save(here, port, WANDB_API_KEY="").refused("wandb login", "out=")
-    save(here, port, WANDB_MODE="offline").refused("WANDB_MODE=offline")
-    assert not received
+def test_without_a_login_or_offline_nothing_is_sent(cli, server, here, monkeypatch):
+    (here / "netrc").unlink()
+    cli("dashboard", "project=numbers").refused("wandb login", "out=")
+    monkeypatch.setenv("WANDB_API_KEY", KEY)
+    monkeypatch.setenv("WANDB_MODE", "offline")
+    cli("dashboard", "project=numbers").refused("WANDB_MODE=offline")
+    assert not server.requests
 
 
-@pytest.mark.slow
-def test_without_a_server(here):
-    with socket.socket() as deaf:
-        deaf.bind(("127.0.0.1", 0))
-        save(here, deaf.getsockname()[1]).refused("did not save", "out=")
+@pytest.mark.parametrize(("status", "words"), [(401, "your key"), (403, "denies you"), (503, "does not answer")])
+def test_a_refusal_is_explained(cli, server, monkeypatch, status, words):
+    monkeypatch.setattr("numeracy.workflows.output.dashboard.PATIENCE", 1 if status == 503 else 30)
+    server.refuse = lambda _, variables: status if status != 403 or "spec" in variables else None
+    assert KEY not in cli("dashboard", "project=numbers").refused("did not save", words, "out=").err

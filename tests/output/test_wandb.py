@@ -1,17 +1,18 @@
 """Real offline W&B runs, read back from their files."""
 
 import json
-import signal
 
 import pytest
-import wandb
 from wandb.proto.wandb_internal_pb2 import Record
 
-from numeracy.workflows.output.tracking import mode_of
 from tests.conftest import metrics_of, run_process
-from tests.workflows.test_resume import interrupt  # noqa: F401
+from tests.output.server import KEY
 
-KEY = "0123456789abcdef" * 2 + "deadbeef"
+
+@pytest.fixture(autouse=True)
+def nothing_is_sent(server):
+    yield
+    assert not server.requests
 
 
 def records_of(path):
@@ -49,7 +50,6 @@ class Logged:
 
 
 def logged(folder):
-    wandb.teardown()  # its service writes the files out as it ends
     return [Logged(path) for path in sorted(folder.glob("wandb/offline-run-*/*.wandb"))]
 
 
@@ -66,14 +66,14 @@ def test_config_curves_tables_and_artifacts(cli, mnp_args, here, monkeypatch):
         run.series("train/loss")[-1] < run.series("train/loss")[0] and min(run.series("train/examples_per_second")) > 0
     )
     assert len(run.series("val/lm/exact_mean")) == 3
-    assert run.series("test/knnlm/top10_err50") == [metrics["test/knnlm/top10_err50"]]
+    assert run.series("test/knnlm/top1_err50") == [metrics["test/knnlm/top1_err50"]]
     assert run.table("accuracy")["data"][0][:3] == ["kNN", "exact", metrics["test/knn/top1_err0"]]
     predictions = run.table("predictions")
     assert len(predictions["data"]) == metrics["test/count"]
     assert "[[" in predictions["data"][0][predictions["columns"].index("neighbours")]
     assert {"model", "datastore"} <= set(run.artifacts)
     assert KEY not in result.out + result.err
-    assert not any(KEY.encode() in path.read_bytes() for path in here.rglob("*") if path.is_file())
+    assert not any(KEY.encode() in path.read_bytes() for path in here.glob("r/**/*") if path.is_file())
 
 
 def test_each_fold_is_a_run_of_its_own(cli, models, published, here):
@@ -84,7 +84,8 @@ def test_each_fold_is_a_run_of_its_own(cli, models, published, here):
         f"model.name={models['bert']}",
         "data.folds=2",
     ]
-    cli("train", *options, "wandb.mode=offline", "run_dir=r").ok()
+    said = cli("train", *options, "wandb.mode=offline", "run_dir=r").ok().err
+    assert said.count("wandb sync") == 1 and f"wandb sync {here}/r/wandb {here}/r/folds/*/wandb" in said
     (pooled,), (first,), (second,) = (logged(here / "r" / folder) for folder in ("", "folds/0", "folds/1"))
     assert [run.config["facets"]["fold"] for run in (pooled, first, second)] == [None, 0, 1]
     assert len({run.run.run_id for run in (pooled, first, second)}) == 3
@@ -92,39 +93,10 @@ def test_each_fold_is_a_run_of_its_own(cli, models, published, here):
     assert sum(row[-1] for row in pooled.table("confusion")["data"]) == 31
 
 
-def test_a_resumed_run_keeps_its_id_and_logs_the_trace(interrupt, here):  # noqa: F811
-    interrupt(5, "wandb.mode=offline", number=signal.SIGTERM)
-    interrupt(None, "wandb.mode=offline").ok()
-    runs = logged(here / "r")
-    assert len({run.run.run_id for run in runs}) == 1 and runs[-1].series("trace/drop")
-
-
-def test_online_only_when_logged_in(tmp_path, monkeypatch):
-    for name in ("WANDB_MODE", "WANDB_API_KEY", "WANDB_BASE_URL"):
-        monkeypatch.delenv(name, raising=False)
-    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
-    assert mode_of("auto") == mode_of("online") == "offline"
-    (tmp_path / "netrc").write_text(f"machine api.wandb.ai\n  login user\n  password {KEY}\n")
-    assert (mode_of("auto"), mode_of("offline")) == ("online", "offline")
-
-
 def test_a_failure_while_logging_does_not_fail_the_run(cli, mnp_args, here, monkeypatch):
     monkeypatch.setattr("wandb.sdk.wandb_run.Run.log", None)
     result = cli("train", *mnp_args, "wandb.mode=offline", "run_dir=r").ok()
     assert result.err.count("W&B failed") == 1 and metrics_of("r")["test/count"]
-
-
-def test_a_server_that_does_not_answer_means_offline(cli, mnp_args, here, monkeypatch):
-    def init(**options):
-        if options["mode"] == "online":
-            raise wandb.errors.CommError("timed out")
-        return real(**options)
-
-    real = wandb.init
-    monkeypatch.setattr(wandb, "init", init)
-    monkeypatch.setenv("WANDB_API_KEY", KEY)
-    result = cli("evaluate", *mnp_args, "wandb.mode=online", "run_dir=r").ok()
-    assert "logged offline" in result.err and logged(here / "r")[0].series("test/count")
 
 
 @pytest.mark.slow

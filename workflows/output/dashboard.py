@@ -1,6 +1,5 @@
 """The W&B workspace that compares runs, over the keys that `tracking` and the callbacks log."""
 
-import os
 from typing import Any
 
 import wandb
@@ -9,12 +8,13 @@ import wandb_workspaces.workspaces as views
 
 from numeracy.errors import UserError
 from numeracy.metrics.values import TOLERANCES
+from numeracy.workflows.output.run_tables import MAIN_SYSTEMS
+from numeracy.workflows.output.wandb_client import LOG_IN, PATIENCE, connected, explain
+from numeracy.workflows.output.wandb_runs import STEP, UNCOUNTED
 
 NAME = "numeracy"
-STEP = "trainer/global_step"
 FACETS = ("task", "data", "model", "pretraining", "notation", "variant")
 MOST_GROUPS = 100
-PATIENCE = 20  # seconds to wait for the server
 CAVEAT = (
     "Each bar or line is the mean of the visible runs that differ only in their seed, and shows their "
     "range. `numeracy report` gives intervals and paired tests."
@@ -31,8 +31,7 @@ def workspace(project: str, entity: str) -> views.Workspace:
         name=NAME,
         sections=[views.Section(name=name, panels=content, is_open=True) for name, content in _sections().items()],
         settings=views.WorkspaceSettings(x_axis=STEP, max_runs=MOST_GROUPS),
-        # The folds of a cross-validation would count again beside the run that pools them.
-        runset_settings=views.RunsetSettings(filters="Metric('JobType') != 'fold'", groupby=grouping),
+        runset_settings=views.RunsetSettings(filters=f"Metric('JobType') not in {list(UNCOUNTED)}", groupby=grouping),
         auto_generate_panels=False,
     )
 
@@ -55,12 +54,14 @@ def _sections() -> dict[str, list[Any]]:
             _bars("Micro-F1: the score of QNLI and QQA", "test/f1_micro", "test/majority/f1_micro"),
         ],
         "kNN against LM by tolerance": [
-            _bars(
-                f"Top-{top}, {f'within {error}%' if error else 'exact'}",
-                *(f"test/{system}/top{top}_err{error}" for system in ("knn", "lm", "knnlm", "frequent")),
-            )
-            for top in (1, 10)
-            for error in TOLERANCES
+            *(
+                _bars(
+                    f"Top-1, {f'within {error}%' if error else 'exact'}",
+                    *(f"test/{method}/top1_err{error}" for method in (*MAIN_SYSTEMS, "frequent")),
+                )
+                for error in TOLERANCES
+            ),
+            _bars("Top-10, exact", *(f"test/{method}/top10_err0" for method in MAIN_SYSTEMS)),
         ],
         "Training": [_line("Loss", "train/loss"), _line("Examples a second", "train/examples_per_second")],
     }
@@ -96,17 +97,18 @@ def definition(project: str, entity: str) -> dict[str, Any]:
 
 def save(project: str, entity: str) -> str:
     """Returns the new view's address."""
-    from numeracy.workflows.output.tracking import is_logged_in  # slow, as it imports Lightning
-
-    if not is_logged_in():  # W&B would prompt
-        raise UserError(f"You are not logged in to W&B. Run `wandb login`, or set WANDB_API_KEY. {WITHOUT_SERVER}")
-    if (mode := os.environ.get("WANDB_MODE")) in ("offline", "dryrun", "disabled"):
-        raise UserError(f"WANDB_MODE={mode} keeps W&B off the network. Unset it. {WITHOUT_SERVER}")
     try:
-        own = wandb.Api(timeout=PATIENCE).default_entity
-        return workspace(project, entity or os.environ.get("WANDB_ENTITY") or own or "").save().url
-    except Exception as error:  # the type alone is shown: a message may quote the key
+        with connected() as client:
+            if client.online:  # otherwise W&B would prompt, or send though it is told not to
+                own = wandb.Api(timeout=PATIENCE).default_entity
+                return workspace(project, entity or client.settings.entity or own or "").save().url
+    except Exception as error:
         raise UserError(
-            f"W&B did not save the workspace ({type(error).__name__}). Check the network, WANDB_BASE_URL, "
-            f"your login, and that the project {project} exists under that entity. {WITHOUT_SERVER}"
-        ) from error
+            f"W&B did not save the workspace. {explain(error)} The project {project} must exist. {WITHOUT_SERVER}"
+        ) from None
+    if client.mode != client.asked:
+        raise UserError(f"You are not logged in to {client.settings.base_url}. {LOG_IN} {WITHOUT_SERVER}")
+    raise UserError(
+        f"WANDB_MODE={client.mode} or `wandb {client.mode}` keeps W&B off the network. "
+        f"Unset the variable, or run `wandb online`. {WITHOUT_SERVER}"
+    )

@@ -1,178 +1,202 @@
 """W&B: online if the user is logged in, otherwise offline. It never prompts, and never fails a run."""
 
-import netrc
 import os
 import re
+import signal
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlparse
 
 from pytorch_lightning.loggers import Logger
+from pytorch_lightning.loggers.logger import DummyExperiment
 
+from numeracy.configs.tracking import WandbConfig
 from numeracy.runs import RunFolder
 from numeracy.system import distributed
-from numeracy.system.storage import fingerprint
-from numeracy.system.terminal import warn
-from numeracy.workflows.job.prepare import CONTENT
+from numeracy.system.signals import Interrupted
+from numeracy.system.terminal import note, warn
 from numeracy.workflows.job.stage import Stage
 from numeracy.workflows.launch.receipts import SWEEP_AGENT
-from numeracy.workflows.output.run_tables import predictions_table, tables_of
+from numeracy.workflows.output.wandb_client import (
+    CONFLICTS,
+    LOG_IN,
+    check_login,
+    connected,
+    explain,
+    is_logged_in,
+    status_of,
+)
+from numeracy.workflows.output.wandb_results import artifacts_of, link_parent, log_scores, media_of
+from numeracy.workflows.output.wandb_runs import STEP, Target
 
-PREDICTIONS = 1000
-PATIENCE = 30  # seconds to wait for the server
+__all__ = ["Tracker", "check_login", "is_logged_in", "log_finished", "tracking"]
+
+UPLOAD_SECONDS = 3600  # for a model or a datastore
 
 
 class Tracker(Logger):
-    """A Lightning logger over one W&B run, or over nothing on the other ranks and after a failure."""
+    """A Lightning logger over one W&B run, or over nothing on the other ranks and after a failure.
+
+    The run goes on after `fit`, for the scores, so it ends with the `with` block and not with Lightning's `finalize`.
+    """
 
     name = "wandb"
     version = ""
 
-    def __init__(self, run: Any = None, artifacts: bool = False) -> None:
-        self.run, self.artifacts = run, artifacts
+    def __init__(self, settings: WandbConfig, folder: RunFolder, fold_of: RunFolder | None = None) -> None:
+        super().__init__()
+        self.settings, self.folder, self.fold_of = settings, folder, fold_of
+        self.run: Any = None
+        self._target: Any = None
+        self._trouble: Exception | str | None = None  # why the server lacks some of a run that began online
+        self._uploads: list[Any] = []
+        self._connection = ExitStack()
+
+    @property
+    def experiment(self) -> Any:
+        return self.run or DummyExperiment()
+
+    @property
+    def save_dir(self) -> str:
+        return str(self.folder.path)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy, such as a data loader's worker gets, logs nothing."""
+        return vars(Tracker(self.settings, self.folder))
+
+    def __enter__(self) -> "Tracker":
+        return self
+
+    def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
+        self.close(error)
+
+    def open(self) -> None:
+        mode = self.settings.mode
+        if mode == "disabled" or (mode == "auto" and os.environ.get("WANDB_MODE") == "disabled"):
+            return  # without the second that importing wandb takes
+        with self._harmless():
+            error = self._attempt(mode)
+            if error and status_of(error) in CONFLICTS and not self._target.swept:
+                conflict, error = error, self._attempt(mode)
+                if not error:
+                    warn(f"{explain(conflict)} This run goes on there under a new id.")
+            if error:
+                self._start("offline")
+                warn(f"{explain(error)} This run is logged offline.")
+
+    def _attempt(self, mode: str) -> Exception | None:
+        try:
+            self._start(mode)
+        except Exception as error:
+            self._end(error)
+            return error
+        return None
+
+    def _start(self, mode: str) -> None:
+        client = self._connection.enter_context(connected(mode))
+        if client.mode == "disabled":
+            return
+        self._target = target = Target(client, self.settings, self.folder, self.fold_of or self.folder)
+        if mode == "online" and not client.online:
+            warn(f"wandb.mode=online, but you are not logged in, so W&B stays offline. {LOG_IN}")
+        if client.online and target.awaits_sync(target.id):
+            warn("The start of this run is logged offline and not yet synced, so the rest is logged offline too.")
+        self.run = target.start()
+        try:
+            target.mark_discarded()
+        except Exception as error:
+            warn(f"{explain(error)} The run that this one overwrites is not marked as overwritten there.")
+        if not self.run.offline and not self.fold_of:
+            note(f"W&B: {self.run.url}")
+            if self.settings.artifacts:
+                link_parent(self.run, self.folder)
 
     @contextmanager
     def _harmless(self) -> Iterator[None]:
         try:
             yield
         except Exception as error:
-            warn(f"W&B failed ({type(error).__name__}), so the run goes on without it. Its folder has all results.")
-            self.close(failed=True)
+            warn(f"{explain(error)} The run goes on without W&B. Its folder has all results.")
+            self.close(error)
 
-    def log_hyperparams(self, *_: Any, **__: Any) -> None:
-        """The whole config went to W&B when the run began."""
+    def log_hyperparams(self, params: Any, *_: Any, **__: Any) -> None:
+        """A module's own. The whole config went to W&B when the run began."""
+        if self.run is not None and params:
+            with self._harmless():
+                given = params if isinstance(params, Mapping) else vars(params)
+                self.run.config.update({"hparams": dict(given)}, allow_val_change=True)
 
     def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
         if self.run is not None:
             with self._harmless():
-                self.run.log({**metrics, "trainer/global_step": step})
+                self.run.log({**metrics, **({} if step is None else {STEP: step})})
 
     def log_results(self, folder: RunFolder, metrics: Mapping[str, float]) -> None:
         if self.run is None:
             return
-        import wandb
-
-        tables = tables_of(folder, metrics)
         with self._harmless():
-            logged: dict[str, Any] = {
-                f"tables/{table.name}": wandb.Table(
-                    columns=[name or "what" for name in table.header],
-                    data=[[None if cell == "" else cell for cell in row] for row in table.rows],
-                )
-                for table in (*tables, predictions_table(folder.predictions(), PREDICTIONS))
-            }
-            if (plot := folder.path / "trace.png").exists():
-                logged["trace/plot"] = wandb.Image(str(plot))
-            self.run.log({**metrics, **logged})
-            for kind, path in (("model", folder.model), ("datastore", folder.datastore)):
-                if self.artifacts and path.is_dir():
-                    artifact = wandb.Artifact(artifact_name(kind, folder), kind, metadata=folder.record()["identity"])
-                    artifact.add_dir(str(path))
-                    self.run.log_artifact(artifact)
+            log_scores(self.run, folder, metrics, self.settings.summary)
+            media, artifacts = media_of(folder, metrics), artifacts_of(folder) if self.settings.artifacts else []
+            try:
+                self.run.log(media)
+                self._uploads = [self.run.log_artifact(artifact) for artifact in artifacts]
+            except Exception as error:
+                if self.run.offline:
+                    raise
+                # Online, wandb takes no table without the server's answer. Offline it keeps them for later.
+                self._trouble = error
+                self._end()
+                self._start("offline")
+                self.log_results(folder, metrics)
 
-    def close(self, failed: bool) -> None:
+    def close(self, error: BaseException | None = None) -> None:
+        run = self.run
+        self._end(error)
+        if run is not None and self._trouble:
+            command = self._target.sync_command(online=True)
+            warn(f"{explain(self._trouble)} W&B lacks some of this run. Upload it later with: {command}")
+        elif run is not None and self._target.offline and not self.fold_of:
+            note(f"W&B is offline. Upload this run with: {self._target.sync_command(online=False)}")
+
+    def _end(self, error: BaseException | None = None) -> None:
         run, self.run = self.run, None
-        if run is not None:
-            with suppress(Exception):
-                run.finish(exit_code=int(failed))
+        with self._connection:
+            try:
+                if run is not None:
+                    self._finish(run, error)
+            except Exception as failure:
+                self._trouble = self._trouble or failure
 
-
-def artifact_name(kind: str, folder: RunFolder) -> str:
-    return f"{kind}-{folder.record()['wandb_id']}"
-
-
-def is_logged_in() -> bool:
-    """Looks where `wandb login` leaves its key, without asking a server."""
-    if os.environ.get("WANDB_API_KEY") or os.environ.get("WANDB_IDENTITY_TOKEN_FILE"):
-        return True
-    host = urlparse(os.environ.get("WANDB_BASE_URL", "https://api.wandb.ai")).netloc
-    with suppress(OSError, netrc.NetrcParseError):
-        return host in netrc.netrc(os.environ.get("NETRC") or Path.home() / ".netrc").hosts
-    return False
-
-
-def mode_of(setting: str) -> str:
-    mode = os.environ.get("WANDB_MODE", "online") if setting == "auto" else setting
-    if mode in ("online", "shared") and not is_logged_in():
-        if setting == "online":
-            warn("wandb.mode=online, but you are not logged in, so W&B stays offline. Run `wandb login`.")
-        return "offline"
-    return mode
+    def _finish(self, run: Any, error: BaseException | None) -> None:
+        code, log = int(error is not None), Path(run.settings.log_internal)
+        if isinstance(error, Interrupted):
+            code = 128 + error.signal
+            # A sweep queues a preempted run again, and SIGTERM is how its agent stops a poor one for good.
+            if error.signal != signal.SIGINT and not (self._target.swept and error.signal == signal.SIGTERM):
+                run.mark_preempting()
+        try:
+            for upload in self._uploads if not error and not run.offline else []:
+                upload.wait(UPLOAD_SECONDS)  # `finish` has to be quick, since a requeue waits for it
+        finally:
+            run.finish(exit_code=code)
+        # Only wandb's log tells of a refusal half way.
+        if refusal := re.search(r"filestream: fatal error: (.*)", log.read_text(errors="replace")):
+            self._trouble = self._trouble or refusal[1]
 
 
 @contextmanager
 def tracking(stage: Stage) -> Iterator[Tracker]:
-    # W&B's sweep agent gives all runs of its process one id, so there only the pooled run of the folds is logged.
-    silent = distributed.rank() > 0 or (stage.fold_of and SWEEP_AGENT in os.environ)
-    mode = "disabled" if silent else mode_of(stage.job.config.wandb.mode)
-    tracker = Tracker(artifacts=stage.job.config.wandb.artifacts)
-    if mode != "disabled":
-        with tracker._harmless():
-            try:
-                tracker.run = _start(stage, mode)
-            except Exception:
-                if mode == "offline":
-                    raise
-                warn("W&B's server does not answer, so this run is logged offline. Upload it with `wandb sync`.")
-                import wandb
-
-                wandb.teardown()
-                tracker.run = _start(stage, "offline")
-    try:
+    with Tracker(stage.job.config.wandb, stage.folder, stage.fold_of.folder if stage.fold_of else None) as tracker:
+        # W&B's sweep agent gives all runs of its process one id, so there only the pooled run of the folds is logged.
+        if distributed.rank() == 0 and not (stage.fold_of and SWEEP_AGENT in os.environ):
+            tracker.open()
         yield tracker
-    except BaseException:
-        tracker.close(failed=True)
-        raise
-    tracker.close(failed=False)
 
 
-def _start(stage: Stage, mode: Any) -> Any:
-    import wandb
-
-    config, record, whole = stage.job.config, stage.record, stage.fold_of or stage
-    fold = int(stage.folder.path.name) if stage.fold_of else None
-    facets = {
-        "task": config.task,
-        "data": config.data.name,
-        "model": config.model.label,
-        "notation": config.notation,
-        "pretraining": record["pretraining"],
-        "seed": config.seed,
-        "fold": fold,
-    }
-    # Runs share a variant if they differ only in their seed, so that W&B averages nothing else.
-    variant = fingerprint({key: value for key, value in whole.record["identity"].items() if key != "seed"})[:8]
-    tags = [f"{name}:{value}"[:64] for name, value in facets.items() if value is not None]
-    # Under W&B's sweep agent the run takes the agent's id, or the sweep would not see its scores.
-    swept = SWEEP_AGENT in os.environ
-    run = wandb.init(
-        mode=mode,
-        dir=stage.folder.path,
-        id=None if swept else record["wandb_id"],
-        resume=None if swept or mode == "offline" else "allow",
-        project=config.wandb.project or os.environ.get("WANDB_PROJECT", "numeracy"),
-        entity=config.wandb.entity,
-        name=whole.folder.path.name + ("" if fold is None else f"-fold{fold}"),
-        group=config.wandb.group or re.sub(r"-seed\d+$", "", record["name"])[:128],
-        job_type="fold" if stage.fold_of else "train" if stage.job.trains else "evaluate",
-        tags=[*tags, *config.wandb.tags],
-        config=record["config"]
-        | {
-            "facets": facets | {"variant": variant},
-            "precision": record["precision"],
-            "lineage": _lineage(record),
-        },
-        settings=wandb.Settings(silent=True, console="off", init_timeout=PATIENCE, finish_timeout=4 * PATIENCE),
-    )
-    run.define_metric("*", step_metric="trainer/global_step", step_sync=False)
-    parent = config.run or config.init_from
-    if config.wandb.artifacts and parent and mode == "online":
-        with suppress(Exception):  # the earlier run may have logged none
-            run.use_artifact(f"{artifact_name('model', RunFolder(parent))}:latest")
-    return run
-
-
-def _lineage(record: Mapping[str, Any]) -> dict[str, Any]:
-    return {"trained_on": record["trained_on"], "weights": record["identity"][f"{CONTENT}model's weights"]}
+def log_finished(settings: WandbConfig, folder: RunFolder) -> None:
+    """A sweep's agent waits for a score, even of a configuration that need not run again."""
+    if SWEEP_AGENT in os.environ and distributed.rank() == 0:
+        with Tracker(settings, folder) as tracker:
+            tracker.open()
+            tracker.log_results(folder, folder.metrics())
