@@ -23,7 +23,7 @@ from numeracy.workflows.launch.quiet import quieten
 from numeracy.workflows.launch.receipts import ONE_JOB, RELAUNCHED, leave_receipt
 from numeracy.workflows.launch.requeue import is_requeued_job_of
 from numeracy.workflows.output.summary import show
-from numeracy.workflows.output.tracking import tracking
+from numeracy.workflows.output.tracking import log_finished, tracking
 from numeracy.workflows.steps import pool_folds, preflight
 from numeracy.workflows.steps.finetune import fit, keep_pretrained
 from numeracy.workflows.steps.frozen_head import fit_frozen
@@ -42,6 +42,7 @@ def execute(request: Request, command: str, display: bool = True) -> RunFolder:
     folder = job.folder
     if skipped := distributed.on_first(lambda: folder.finished and not job.config.overwrite):
         note(f"{folder.path} is finished already. Pass overwrite=true to run it again.")
+        log_finished(job.config.wandb, folder)
     elif cluster.needs_launch:
         with locked(folder.path):
             pass  # a second job on this folder is refused here, not after the launch
