@@ -1,10 +1,10 @@
-"""Paired tests on the predictions of two systems for the same examples."""
+"""Paired tests: of two systems on the same examples, and of two methods over the same seeds."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import bdtr
+from scipy.special import bdtr, stdtr, stdtrit
 
 from numeracy.metrics.estimates import Estimate, share
 
@@ -14,7 +14,7 @@ ROUNDS, DRAWS = 20, 500  # 10,000 resamples, a round at a time to bound memory
 
 @dataclass(frozen=True)
 class Difference:
-    """Ours minus the baseline's, with a paired bootstrap interval and a two-sided p-value."""
+    """Ours minus the baseline's, with its 95% interval and a two-sided p-value."""
 
     estimate: Estimate
     p: float
@@ -74,6 +74,17 @@ def _interval(value: float, resampled: np.ndarray, count: int) -> Estimate:
         unseen = share(0, count).high
         low, high = value - unseen * (1 + value), value + unseen * (1 - value)
     return Estimate(float(value), float(low), float(high))
+
+
+def seed_difference(ours: Sequence[float], theirs: Sequence[float]) -> Difference:
+    """The paired t-test of two methods' scores, seed by seed."""
+    gains = np.subtract(ours, theirs)
+    seeds, mean, spread = len(gains), float(gains.mean()), float(gains.std(ddof=1))
+    if spread < 1e-12:  # t would be infinite, however few the seeds, so this is the sign test
+        return Difference(Estimate(mean, mean, mean, seeds, 0.0), 2.0 ** (1 - seeds) if abs(mean) > 1e-12 else 1.0)
+    error = spread / seeds**0.5
+    margin, p = float(stdtrit(seeds - 1, 1 - LEVEL / 2)) * error, 2 * float(stdtr(seeds - 1, -abs(mean) / error))
+    return Difference(Estimate(mean, mean - margin, mean + margin, seeds, spread), p)
 
 
 def holm(ps: Sequence[float]) -> list[float]:

@@ -190,7 +190,7 @@ def test_mistakes_on_the_command_line(here):
     run_cli("report", "nowhere").refused("does not exist")
     run_cli("report", "empty").refused("no run in or under")
     run_cli("report", run / "run.json").refused("is a file")
-    run_cli("report", run, "out=report.pdf").refused(".html")
+    run_cli("report", run, "out=report.docx").refused(".html")
     run_cli("report", run, "out=a/run.json/report.md").refused("under a file")
     run_cli("report", run, "basline=a").refused("Did you mean 'baseline'")
 
@@ -198,5 +198,5 @@ def test_mistakes_on_the_command_line(here):
 def test_imports_neither_torch_nor_transformers(here):
     write_mnp(here / "a", "data=demo", [numeral("[MASK] m", "5", ["5"])])
     code = "import sys, numeracy.workflows.cli as c; print(c.main(), {'torch', 'transformers'} & {*sys.modules})"
-    outs = [f"out=r.{suffix}" for suffix in ("html", "md", "tex", "csv")]
+    outs = [f"out=r.{suffix}" for suffix in ("html", "md", "tex", "csv", "pdf")]
     assert run_process("report", "a", *outs, cwd=here, prefix=("-c", code)).ok().out.endswith("0 set()\n")

@@ -1,26 +1,44 @@
 import importlib
+import re
 from pathlib import Path
 
 from numeracy.errors import UserError, did_you_mean
 
-USAGE = """Usage: numeracy report RUN... [out=FILE ...] [baseline=RUN]
+USAGE = """Usage: numeracy report RUN... [out=FILE ...] [baseline=RUN] [tables=NAMES] [rename=OLD:NEW ...] [order=ROWS]
 
-Prints the papers' tables from run folders, with 95% intervals and the published figures.
+Prints the papers' tables from run folders, with 95% intervals and the published figures, and tests method against
+method over seeds.
 
-  RUN           a run folder, or any folder above runs
-  out=FILE      also write FILE.html, FILE.md, FILE.tex or FILE.csv; repeat it for several
-  baseline=RUN  test each run against this one, on the saved predictions; or a folder with one run a test set
+  RUN             a run folder, or any folder above runs
+  out=FILE        also write FILE.html, FILE.md, FILE.tex or FILE.csv, or the plots as FILE.pdf; repeat it for several
+  baseline=RUN    test each run and method against this one; or a folder with one method for each test set
+  tables=A,B      only these tables and plots, in this order: comparisons, hard, trace, quantitative101, other_f1,
+                  top1, topk, tolerance, oov, windows, corpora, scores, leaks, methods, paired, runs
+  rename=OLD:NEW  in each row that has all the words OLD, write NEW in their place; repeat it for several
+  order=A,B       first the rows that have the words A, then those that have B
 
-  numeracy report runs out=report.html out=tables.tex
+  numeracy report runs out=report.html out=tables.tex out=figures.pdf
+  numeracy report runs tables=scores,methods rename=model.lora=8:LoRA "rename=bert digit:Ours" order=Ours,LoRA
 """
-WRITERS = {".html": "page", ".htm": "page", ".md": "markdown", ".tex": "latex", ".csv": "spreadsheet"}
+WRITERS = {
+    ".html": "page",
+    ".htm": "page",
+    ".md": "markdown",
+    ".tex": "latex",
+    ".csv": "spreadsheet",
+    ".pdf": "figures",
+}
+OPTIONS = ("out", "baseline", "tables", "rename", "order")
 
 
 def main(arguments: list[str]) -> None:
-    paths, outs, baseline_paths = _parse(arguments)
+    paths, options = _parse(arguments)
+    outs, baseline_paths = list(map(_out, options["out"])), [Path(path).expanduser() for path in options["baseline"]]
+    names = list(map(_renaming, options["rename"]))
     from numeracy.system.terminal import note
     from numeracy.workflows.report.runs.loading import load_runs
     from numeracy.workflows.report.sections.build import build
+    from numeracy.workflows.report.sections.choices import Choices
     from numeracy.workflows.report.writers.terminal import show
 
     baselines, unusable = load_runs(baseline_paths)
@@ -29,7 +47,7 @@ def main(arguments: list[str]) -> None:
     runs, left_out = load_runs([*paths, *baseline_paths])
     if not runs:
         raise UserError("\n".join(["There is no finished run to report on.", *left_out]))
-    report = build(runs, left_out, baselines)
+    report = build(runs, left_out, baselines, Choices(_listed(options["tables"]), names, _listed(options["order"])))
     for out in outs:  # before printing, which a closed pipe would cut short
         importlib.import_module(f"numeracy.workflows.report.writers.{WRITERS[out.suffix.lower()]}").write(report, out)
     show(report)
@@ -37,24 +55,41 @@ def main(arguments: list[str]) -> None:
         note(f"Wrote {out}")
 
 
-def _parse(arguments: list[str]) -> tuple[list[Path], list[Path], list[Path]]:
+def _parse(arguments: list[str]) -> tuple[list[Path], dict[str, list[str]]]:
     paths: list[Path] = []
-    options: dict[str, list[Path]] = {"out": [], "baseline": []}
+    options: dict[str, list[str]] = {name: [] for name in OPTIONS}
     for argument in arguments:
         key, equals, value = argument.partition("=")
         if equals and key.lstrip("-") in options:
             if not value:
-                raise UserError(f"{argument} needs a path. See --help.")
-            options[key.lstrip("-")].append(Path(value).expanduser())
+                raise UserError(f"{argument} needs a value. See --help.")
+            options[key.lstrip("-")].append(value)
         elif equals and "/" not in key and not Path(argument).exists():
-            raise UserError(f"Unknown setting '{key}'.{did_you_mean(key, options)} report takes out= and baseline=.")
+            raise UserError(f"Unknown setting '{key}'.{did_you_mean(key, options)} report takes {', '.join(OPTIONS)}.")
         else:
             paths.append(Path(argument).expanduser())
     if not paths:
         raise UserError("Name a run folder, or a folder above runs: numeracy report runs")
-    for out in options["out"]:
-        if out.suffix.lower() not in WRITERS:
-            raise UserError(f"out={out} must end in .html, .md, .tex or .csv, which chooses the format.")
-        if out.is_dir() or any(parent.is_file() for parent in out.parents):
-            raise UserError(f"out={out} is a folder, or lies under a file. Choose another name.")
-    return paths, options["out"], options["baseline"]
+    return paths, options
+
+
+def _out(value: str) -> Path:
+    out = Path(value).expanduser()
+    if out.suffix.lower() not in WRITERS:
+        raise UserError(f"out={out} must end in .html, .md, .tex, .csv or .pdf, which chooses the format.")
+    if out.is_dir() or any(parent.is_file() for parent in out.parents):
+        raise UserError(f"out={out} is a folder, or lies under a file. Choose another name.")
+    return out
+
+
+def _renaming(value: str) -> tuple[str, str]:
+    """A colon before a space belongs to the new name, and any but the last to the old words."""
+    if not (found := re.fullmatch(r"(.*\S):(?! )(.*)", value)):
+        raise UserError(f"rename={value} needs a row's words, a colon and the new name: rename=model.lora=8:LoRA")
+    return found[1], found[2]
+
+
+def _listed(values: list[str]) -> list[str]:
+    """A list may stand in brackets, as in a config. A comma within a setting's own brackets divides nothing."""
+    inner = [value[1:-1] if value[0] + value[-1] == "[]" else value for value in values]
+    return [entry.strip() for value in inner for entry in re.split(r",(?![^\[]*\])", value) if entry.strip()]

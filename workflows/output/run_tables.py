@@ -54,8 +54,8 @@ def name_of(score: str) -> str:
 
 
 def is_own(score: str) -> bool:
-    """Whether it is a score of the user's own, which the usual tables lack."""
-    return name_of(score) == score
+    """Whether it is of no kind that numeracy computes."""
+    return not re.fullmatch(r"f1_m[ia]cro|top\d+_err\d+", score.rpartition("/")[2])
 
 
 def names_under(prefix: str, keys: Iterable[str]) -> list[str]:
@@ -74,7 +74,7 @@ def tables_of(folder: RunFolder, metrics: Mapping[str, float]) -> list[Table]:
         tables = list(_of_numerals(split, scores))
     else:
         tables = [*_of_classes(split, scores), _confusion(folder.details(), split)]
-    if is_own(main):
+    if name_of(main) == main:  # none of the usual tables is sure to have it
         tables.insert(0, Table("main", f"The main score of {task.name}", ["", split], [[main, scores[main]]]))
     return [table for table in (*tables, audit_table(metrics)) if table.rows]
 

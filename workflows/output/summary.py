@@ -1,30 +1,67 @@
-"""Printing a finished run."""
+"""The lines that end a run: its main score, what needs attention, the next command, and where the results are."""
 
-from collections.abc import Iterator
-from itertools import islice
+import shlex
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 
+from numeracy.errors import UserError
+from numeracy.metrics.estimates import baseline_of, estimate_of
 from numeracy.relations import FILE as RELATIONS
 from numeracy.runs import RunFolder
-from numeracy.system.terminal import printable, results, warn
-from numeracy.workflows.output.run_tables import SYSTEMS, tables_of
-from numeracy.workflows.output.screen import print_table, say
+from numeracy.system.terminal import results, warn
+from numeracy.tasks import NUMERALS
+from numeracy.workflows.output.run_log import LOG, print_details, write_log
+from numeracy.workflows.output.run_tables import name_of
+from numeracy.workflows.output.saved import read_saved
+from numeracy.workflows.output.screen import say
+from numeracy.workflows.output.tables import Score, lines_of, percent
 
-EXAMPLES, NEIGHBOURS, EXCERPT = 3, 3, 45
-WIDEST = 14  # columns; a confusion matrix with more is only saved
+# What stands beside the main score, where a run has it.
+BESIDE = ("t1/f1_micro", "drop", "f1_micro", "f1_macro", "lm/top1_err0", "knn/top1_err0", "knnlm/top1_err10")
 
 
-def show(folder: RunFolder) -> None:
-    metrics = folder.metrics()
-    for table in tables_of(folder, metrics):
-        if len(table.header) <= WIDEST:
-            print_table(table)
-    for line in _numeral_notes(folder, folder.scored_split()) if "datastore/count" in metrics else ():
-        results.print(printable(line), soft_wrap=True)
-    if folder.config()["model"]["relations"] or (folder.model / RELATIONS).exists():
-        say("The model is given computed relations between the numerals. Say so beside these scores.")
-    for doubt in doubts(folder):
-        warn(f"This run {doubt}")
+def show(folder: RunFolder, verbose: bool = False) -> None:
+    metrics, split = folder.metrics(), folder.scored_split()
+    key = folder.task().main_score(split, metrics)[0]
+    score = Score(estimate_of(metrics, key, _design_effect(folder, key)), majority=baseline_of(metrics, key))
+    headline = list(_headline(folder, key, score))
+    warnings = [f"This run {doubt}" for doubt in (*doubts(folder), *_caveats(metrics, key, score))]
+    logged = write_log(folder, [*headline, *warnings])
+    if verbose or not logged:
+        print_details(folder, results)
+    for line in headline:
+        say(line, "bold" if line is headline[0] else "")
+    for warning in warnings:
+        warn(warning)
+    if logged:
+        say(f"All tables: {folder.path / LOG}{'' if verbose else ' (verbose=true prints them)'}")
+    if folder.calibration.is_dir():
+        say(f"Try it: {shlex.join(['numeracy', 'predict', f'run={folder.path}', 'It took [MASK] minutes.'])}")
+    say(f"Next: {shlex.join(['numeracy', 'report', str(folder.path), 'out=report.html'])}")
     say(f"Results: {folder.path}")
+
+
+def _design_effect(folder: RunFolder, key: str) -> float:
+    with suppress(UserError):  # the scores stand without the predictions
+        if folder.task().kind == NUMERALS:
+            return read_saved(folder).design_effect(key.partition("/")[2])
+    return 1.0
+
+
+def _headline(folder: RunFolder, key: str, score: Score) -> Iterator[str]:
+    metrics, numerals = folder.metrics(), folder.task().kind == NUMERALS
+    split, _, name = key.partition("/")
+    count = metrics.get(f"{key.rpartition('/')[0]}/count", metrics[f"{split}/count"])
+    data = f"{count:,} {'test' if split == 'test' else 'validation'} {'numerals' if numerals else 'examples'}"
+    interval = "".join(f", 95% interval {bounds}" for bounds in lines_of(score)[1:])
+    yield f"{name_of(name)}: {percent(metrics[key])}{interval}, on {data}"
+    if score.majority is not None:
+        yield f"Baseline: {percent(score.majority)}, by the {'most frequent numeral' if numerals else 'majority class'}"
+    others = [other for other in BESIDE if other != name and f"{split}/{other}" in metrics]
+    if others := [other for other in others if "drop" not in others or not other.startswith("f1_")]:
+        yield "Also: " + "; ".join(f"{name_of(other)} {percent(metrics[f'{split}/{other}'])}" for other in others)
+    if folder.config()["model"]["relations"] or (folder.model / RELATIONS).exists():
+        yield "The model is given computed relations between the numerals. Say so beside these scores."
 
 
 def doubts(folder: RunFolder) -> Iterator[str]:
@@ -39,31 +76,18 @@ def doubts(folder: RunFolder) -> Iterator[str]:
         yield "predicts one class only, so it has learnt nothing. Try another optim.lr, or more epochs."
     if seen := metrics.get("audit/seen_by_model"):
         yield f"has inflated scores: its starting model saw {seen:,} of its test examples."
+    if seen := metrics.get("audit/val_seen_by_model"):
+        yield f"has inflated validation scores: its starting model saw {seen:,} of those examples."
 
 
-def _numeral_notes(folder: RunFolder, split: str) -> Iterator[str]:
-    metrics = folder.metrics()
-    for line in islice(folder.predictions(), EXAMPLES):
-        best = "   ".join(f"{name}: {' '.join(line[key][:3])}" for key, name in SYSTEMS.items() if key in line)
-        yield f"{_excerpt(line['text'], '[MASK]')}\n  answer: {line['target']}   {best}"
-        for near in line["neighbours"][:NEIGHBOURS]:
-            yield f"  {near['distance']:8.2f}  {_excerpt(near['text'], '[[' + near['numeral'])}"
-        yield ""
-    chosen = " (chosen on validation data)" if folder.config()["knn"]["tune"] else ""
-    yield (
-        f"{metrics['datastore/count']:,} keys; k = {metrics['knn/k']}, λ = {metrics['knn/lam']}, "
-        f"temperature = {metrics['knn/temperature']}{chosen}."
-    )
-    if folder.config()["knn"].get("fusion"):
-        yield "kNN+LM is the learned fusion. Those settings are of the mixture beside it."
-    if "datastore/recall" in metrics:
-        yield f"Recall of the approximate index: {metrics['datastore/recall']:.3f}, on a sample of validation queries."
-    if count := metrics[f"{split}/in_datastore_count"]:
-        yield f"{count:,} numerals are from passages in the datastore; each passage was left out of its own search."
-
-
-def _excerpt(text: str, mark: str) -> str:
-    text = " ".join(text.split())
-    at = max(text.find(mark), 0)
-    start, end = max(at - EXCERPT, 0), at + len(mark) + EXCERPT
-    return f"{'…' if start else ''}{text[start:end]}{'…' if end < len(text) else ''}"
+def _caveats(metrics: Mapping[str, float], key: str, score: Score) -> Iterator[str]:
+    """What a report shows by a mark or a table."""
+    split, _, name = key.partition("/")
+    if score.no_skill:
+        yield "is not clearly above its baseline."
+    if (novel := f"{split}/novel/{name}") in metrics:
+        recurring = metrics[f"{split}/count"] - metrics[f"{split}/novel/count"]
+        if recurring:
+            yield f"scores {percent(metrics[novel])} without the {recurring:,} examples that are like training ones."
+    if cut := metrics.get("length/cut"):
+        yield f"has {cut:,} examples that were cut to the length limit (data.max_length)."

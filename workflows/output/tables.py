@@ -30,9 +30,12 @@ class Score:
     tied: bool = False
 
     @property
+    def no_skill(self) -> bool:
+        return self.majority is not None and self.estimate.low <= self.majority
+
+    @property
     def marks(self) -> str:
-        no_skill = self.majority is not None and self.estimate.low <= self.majority
-        return TIED * self.tied + NO_SKILL * no_skill + OTHER_DATA * self.other_data
+        return TIED * self.tied + NO_SKILL * self.no_skill + OTHER_DATA * self.other_data
 
 
 class Chance(float):

@@ -12,7 +12,7 @@ from numeracy.metrics.estimates import baseline_of, over_seeds
 from numeracy.system.storage import fingerprint
 from numeracy.workflows.output.tables import Published, Score
 from numeracy.workflows.report.runs.loading import Run
-from numeracy.workflows.report.runs.saved import estimate
+from numeracy.workflows.report.runs.predictions import estimate
 
 WEIGHTS = "model's weights"
 NOTATIONS = ("original", "digit", "scientific")

@@ -1,6 +1,6 @@
 """From runs to a report."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from numeracy.tasks import NUMERALS
 from numeracy.workflows.output.run_tables import SUBSETS, name_of
@@ -8,9 +8,10 @@ from numeracy.workflows.output.summary import doubts
 from numeracy.workflows.output.tables import Table
 from numeracy.workflows.report.runs.loading import Run
 from numeracy.workflows.report.runs.pooling import Pool, grouped, pool_runs
-from numeracy.workflows.report.runs.saved import fault_of
-from numeracy.workflows.report.sections import classifiers, comparisons, numerals, paired, quantitative101
-from numeracy.workflows.report.sections.document import Report
+from numeracy.workflows.report.runs.predictions import fault_of
+from numeracy.workflows.report.sections import classifiers, comparisons, methods, numerals, paired, quantitative101
+from numeracy.workflows.report.sections.choices import Choices
+from numeracy.workflows.report.sections.document import Curves, Report
 from numeracy.workflows.report.sections.layout import by_test_set, labels_of
 
 # A pool goes to the first section that it `belongs` to, which lays it out in `parts`.
@@ -23,21 +24,26 @@ SECTIONS = {
 LEAKS = ("novel", "near")
 
 
-def build(runs: Sequence[Run], left_out: Sequence[str] = (), baselines: Sequence[Run] = ()) -> Report:
+def build(runs: Sequence[Run], left_out: Sequence[str], baselines: Sequence[Run], choices: Choices) -> Report:
     pools, repeats = pool_runs(runs)
     counted = [run for pool in pools for run in pool.runs]
     placed = grouped(pools, lambda pool: next(title for title, kind in SECTIONS.items() if kind.belongs(pool)))
-    sections = {title: list(kind.parts(placed[title])) for title, kind in SECTIONS.items() if title in placed}
     warnings = [*left_out, *repeats, *_doubts(counted)]
-    sections["Leaks"] = list(_leaks(pools))
+
+    def arranged(parts: Iterable[Table | Curves]) -> list[Table | Curves]:
+        return [part.trimmed() if isinstance(part, Table) else part for part in map(choices.applied, parts)]
+
+    sections = {title: arranged(kind.parts(placed[title])) for title, kind in SECTIONS.items() if title in placed}
+    sections["Leaks"] = arranged(_leaks(pools))
+    compared = methods.compare(pools, baselines, choices)
+    sections["Methods"] = [compared] if compared.rows else []
+    warnings += [] if compared.rows else compared.notes
     if baselines:
         table, untested = paired.against(baselines, counted)
-        sections["Against the baseline"] = [table] if table.rows else []
+        sections["Against the baseline"] = arranged([table] if table.rows else [])
         warnings += untested
     sections["Runs"] = [_listing(pools)]
-    for parts in sections.values():
-        parts[:] = [part.trimmed() if isinstance(part, Table) else part for part in parts]
-    return Report({title: parts for title, parts in sections.items() if parts}, warnings, counted)
+    return Report(choices.chosen(sections), warnings, counted)
 
 
 def _doubts(runs: Sequence[Run]) -> Iterator[str]:
@@ -57,9 +63,9 @@ def _doubts(runs: Sequence[Run]) -> Iterator[str]:
 
 def _leaks(pools: Sequence[Pool]) -> Iterator[Table]:
     """The main score on the test examples that training has nothing like, and on its near-duplicates."""
-    for data, methods in by_test_set(pools).items():
+    for data, alike in by_test_set(pools).items():
         rows = []
-        for pool, settings in methods.items():
+        for pool, settings in alike.items():
             run, labels = pool.first, labels_of(pool, settings)
             if any(run.has(f"{subset}/{run.headline}") for subset in LEAKS) and run.count("novel") < run.count():
                 cells = [cell for s in LEAKS for cell in (pool.score(f"{s}/{run.headline}"), run.count(s) or None)]

@@ -8,10 +8,10 @@ from numeracy.workflows.output.run_tables import name_of, names_under
 from numeracy.workflows.output.tables import Score, Table, percent
 from numeracy.workflows.report.runs.loading import Run
 from numeracy.workflows.report.runs.pooling import Pool
+from numeracy.workflows.report.runs.predictions import estimate
 from numeracy.workflows.report.runs.published import figure
-from numeracy.workflows.report.runs.saved import estimate
 from numeracy.workflows.report.sections.document import Curves
-from numeracy.workflows.report.sections.layout import Methods, by_test_set, method_table
+from numeracy.workflows.report.sections.layout import Methods, by_test_set, column_of, mark_best, method_table
 
 TESTS = {"t1": "t1/f1_micro", "t2": "t2/f1_micro"}
 
@@ -24,7 +24,7 @@ def parts(pools: Sequence[Pool]) -> Iterator[Table | Curves]:
     for data, methods in by_test_set(pools).items():
         yield _table(data, methods)
         if sets := names_under("test/hard/", next(iter(methods)).first.metrics):
-            columns = {name: [pool.score(f"hard/{name}/f1_micro") for pool in methods] for name in sets}
+            columns = {name: column_of(methods, f"hard/{name}/f1_micro") for name in sets}
             yield method_table("hard", f"Micro-F1 on the hard sets of {data}", methods, columns, plotted=False)
         if (traces := _traces(methods)).panels:
             yield traces
@@ -32,10 +32,11 @@ def parts(pools: Sequence[Pool]) -> Iterator[Table | Curves]:
 
 def _table(data: str, methods: Methods) -> Table:
     columns = {
-        name_of(name): [pool.score(name, figure(pool.first, "comparisons", test)) for pool in methods]
+        name_of(name): column_of(methods, name, [figure(pool.first, "comparisons", test) for pool in methods])
         for test, name in TESTS.items()
     }
     columns["drop"] = list(map(_drop, methods))
+    _mark_drop(*columns.values())
     table = method_table("comparisons", f"Micro-F1 on {data}, as in Chen's Table 3", methods, columns)
     run = next(iter(methods)).first
     table.notes[:0] = [
@@ -50,6 +51,14 @@ def _table(data: str, methods: Methods) -> Table:
 def _drop(pool: Pool) -> Score:
     drops = [estimate(run, TESTS["t1"]).minus(estimate(run, TESTS["t2"])) for run in pool.runs]
     return Score(over_seeds(drops, least=-1), figure(pool.first, "comparisons", "drop"))
+
+
+def _mark_drop(t1s: list[Score], t2s: list[Score], drops: list[Score]) -> None:
+    """A model that learnt little has little to lose, so a small drop counts only beside a T2 as good as the best."""
+    rows = [(t2, drop) for t1, t2, drop in zip(t1s, t2s, drops, strict=True) if not t1.no_skill]
+    least = min((drop.estimate.value for _, drop in rows), default=0)
+    if all(t2.best or t2.tied for t2, drop in rows if drop.estimate.value == least):
+        mark_best((drop for _, drop in rows), lowest=True)
 
 
 def _traces(methods: Methods) -> Curves:

@@ -23,9 +23,12 @@ class Curves:
     panels: dict[str, dict[str, list[tuple[float, Estimate]]]]
 
 
+Sections = dict[str, list[Table | Curves]]  # by title
+
+
 @dataclass
 class Report:
-    sections: dict[str, list[Table | Curves]]  # by title
+    sections: Sections
     warnings: list[str]
     runs: list[Run]
 

@@ -1,10 +1,13 @@
 """What the tables of all tasks share."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import zip_longest
 from typing import Any
 
 from numeracy.tasks import MNP, NUMERALS
-from numeracy.workflows.output.tables import Score, Table
+from numeracy.workflows.output.run_tables import is_own
+from numeracy.workflows.output.tables import Published, Score, Table
 from numeracy.workflows.report.runs.loading import Run
 from numeracy.workflows.report.runs.pooling import Pool, differences, grouped, shared_settings, spelled
 from numeracy.workflows.report.runs.published import notes_on
@@ -37,9 +40,7 @@ def labels_of(pool: Pool, settings: str) -> dict[str, str]:
 
 
 def method_table(name: str, title: str, methods: Methods, columns: Mapping[str, list], plotted: bool = True) -> Table:
-    """A row for each pool. A column has a cell for each."""
-    for heading, column in columns.items():
-        mark_best(column, lowest=heading == "drop")
+    """A row for each pool. A column has a cell for each, with its best already marked."""
     labels = [labels_of(pool, settings) for pool, settings in methods.items()]
     rows = [
         [*named.values(), *cells, len(pool.runs)]
@@ -47,6 +48,13 @@ def method_table(name: str, title: str, methods: Methods, columns: Mapping[str, 
     ]
     table = Table(name, title, [*labels[0], *columns, "seeds"], rows, len(labels[0]), plotted=plotted)
     return annotated(table, list(methods))
+
+
+def column_of(methods: Methods, name: str, published: Sequence[Published | None] = ()) -> list:
+    """One score of each pool. Of a user's own score it is not known which way is better."""
+    column = [pool.score(name, figure) for pool, figure in zip_longest(methods, published)]
+    mark_best([] if is_own(name) else column)
+    return column
 
 
 def annotated(table: Table, pools: Sequence[Pool]) -> Table:
@@ -58,12 +66,12 @@ def annotated(table: Table, pools: Sequence[Pool]) -> Table:
 
 
 def mark_best(cells: Iterable[Any], lowest: bool = False) -> None:
-    """Among scores on the same test data."""
+    """Among scores on the same test data. There is no best if all are equal, or if it shows no skill."""
     scores = [cell for cell in cells if isinstance(cell, Score)]
-    if len(scores) > 1:
-        best = (min if lowest else max)(score.estimate.value for score in scores)
-        for score in scores:
-            score.best = score.estimate.value == best
-        for score in scores:
-            rivals = [other for other in scores if other.best and other is not score]
-            score.tied = any(not score.estimate.differs_from(rival.estimate) for rival in rivals)
+    ranked = sorted(scores, key=lambda score: score.estimate.value, reverse=not lowest)
+    best = [score for score in ranked if math.isclose(score.estimate.value, ranked[0].estimate.value, abs_tol=1e-12)]
+    if len(best) < len(ranked) and not any(score.no_skill for score in best):
+        for score in best:
+            score.best, score.tied = True, len(best) > 1
+        for score in ranked[len(best) :]:
+            score.tied = any(not score.estimate.differs_from(rival.estimate) for rival in best)

@@ -1,14 +1,16 @@
 """Masked numeral prediction: Sakamoto and Aizawa's Tables 3 to 6 and 8 to 12."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 
 from numeracy.metrics.values import TOLERANCES, TOPS
 from numeracy.workflows.output.run_tables import MAIN_SYSTEMS, SYSTEMS, is_own, names_under, tolerance
 from numeracy.workflows.output.tables import Score, Table
 from numeracy.workflows.report.runs.pooling import Pool
 from numeracy.workflows.report.runs.published import figure
+from numeracy.workflows.report.sections import layout
 from numeracy.workflows.report.sections.document import Curves
-from numeracy.workflows.report.sections.layout import Methods, annotated, by_test_set, mark_best, method_table
+from numeracy.workflows.report.sections.layout import Methods, annotated, by_test_set, column_of, mark_best
 
 FREQUENT = "frequent"
 NOT_SCORING = ("knn.compare_", "knn.shown")
@@ -52,14 +54,13 @@ def _pairs(pools: Sequence[Pool]) -> list[list[Pool]]:
 
 
 def _overview(data: str, methods: Methods) -> Table:
-    columns = {
-        f"{SYSTEMS[system]} {tolerance(error)}": [_score(pool, "", system, 1, error) for pool in methods]
-        for error in (0, 10)
-        for system in MAIN_SYSTEMS
-    }
-    for name in filter(is_own, (pool.first.headline for pool in methods)):
-        columns[name] = [pool.score(name) for pool in methods]
-    return method_table("top1", f"Top-1 accuracy on {data}", methods, columns)
+    columns = {}
+    for error, system in product((0, 10), MAIN_SYSTEMS):
+        columns[f"{SYSTEMS[system]} {tolerance(error)}"] = [_score(pool, "", system, 1, error) for pool in methods]
+    for column in columns.values():
+        mark_best(column)
+    columns |= {name: column_of(methods, name) for name in (pool.first.headline for pool in methods) if is_own(name)}
+    return layout.method_table("top1", f"Top-1 accuracy on {data}", methods, columns)
 
 
 def _of_model(data: str, pair: list[Pool], methods: Methods) -> Iterator[Table | Curves]:
@@ -88,7 +89,7 @@ def _table(name: str, title: str, papers: str, halves: Halves) -> Table:
         for error in TOLERANCES
     }
     for error in TOLERANCES:
-        _marked([cells[system, error] for system in MAIN_SYSTEMS])
+        _marked([cells[system, error] for system in SYSTEMS if system != FREQUENT])
         cells[FREQUENT, error] = [score and score.estimate.value for score in cells[FREQUENT, error]]
     rows = [[SYSTEMS[s], tolerance(e), *row] for (s, e), row in cells.items() if row.count(None) < len(row)]
     note = (

@@ -6,10 +6,11 @@ import numpy as np
 
 from numeracy.errors import UserError
 from numeracy.metrics.significance import LEVEL, Difference, accuracy_difference, f1_macro_difference, holm
-from numeracy.workflows.output.run_tables import F1S, SYSTEMS, name_of
+from numeracy.workflows.output.run_tables import F1S, SYSTEMS, is_own, name_of
 from numeracy.workflows.output.tables import Chance, Score, Table
 from numeracy.workflows.report.runs.loading import Run
-from numeracy.workflows.report.runs.saved import read_saved
+from numeracy.workflows.report.runs.pooling import pool_runs
+from numeracy.workflows.report.runs.predictions import saved_of
 from numeracy.workflows.report.sections.comparisons import TESTS
 
 TOP1 = [f"{system}/top1_err{error}" for system in SYSTEMS for error in (0, 10)]
@@ -21,31 +22,28 @@ METHODS = (
 
 def against(baselines: Sequence[Run], runs: Sequence[Run]) -> tuple[Table, list[str]]:
     """The table, and a line for each run that could not be tested."""
-    by_test_set: dict[tuple, Run] = {}
-    for run in baselines:
-        if (first := by_test_set.setdefault(run.test_set, run)) is not run:
-            raise UserError(f"baseline holds both {first.name} and {run.name} for one test set. Name one run.")
-        read_saved(run)
+    by_test_set = _by_test_set(baselines)
     folders = {baseline.folder.path.resolve() for baseline in baselines}
     tested = [run for run in runs if run.folder.path.resolve() not in folders]
     rows, found = [], []
     untested = [] if tested else ["No paired test: there is no run but the baseline."]
     for run in tested:
         try:
-            if not (baseline := by_test_set.get(run.test_set)):
+            if not (seeds := by_test_set.get(run.test_set)):
                 raise UserError("it and the baseline have different test data.")
+            baseline = next((other for other in seeds if other.seed == run.seed), seeds[0])
             for name, difference in _tests(run, baseline):
                 rows.append([run.name, name_of(name), run.score(name), baseline.score(name)])
-                found.append(difference)
+                found.append((name, difference))
         except UserError as error:
             untested.append(f"No paired test for {run.name}: {error}")
-    for row, difference, corrected in zip(rows, found, holm([difference.p for difference in found]), strict=True):
-        verdict = (
-            "cannot be told apart" if corrected >= LEVEL else "better" if difference.estimate.value > 0 else "worse"
-        )
-        row += [Score(difference.estimate), Chance(difference.p), Chance(corrected), verdict]
+    for row, (name, test), corrected in zip(rows, found, holm([test.p for _, test in found]), strict=True):
+        row += [Score(test.estimate), Chance(test.p), Chance(corrected), verdict(name, test, corrected)]
     notes = [
-        *(f"The baseline for {baseline.data} is {baseline.name}." for baseline in baselines),
+        *(
+            f"The baseline for {first.data} is {first.name}" + (", or its run with the same seed." if more else ".")
+            for first, *more in by_test_set.values()
+        ),
         METHODS,
         f"The verdict takes Holm's correction for these {len(rows)} tests, at {LEVEL}. It is about these "
         "trained models: another seed may give another.",
@@ -54,8 +52,26 @@ def against(baselines: Sequence[Run], runs: Sequence[Run]) -> tuple[Table, list[
     return Table("paired", "Paired tests on the saved predictions", header, rows, 2, notes), untested
 
 
+def verdict(name: str, difference: Difference, corrected: float) -> str:
+    """Of a user's own score it is not known which way is better."""
+    above, below = ("higher", "lower") if is_own(name) else ("better", "worse")
+    return "cannot be told apart" if corrected >= LEVEL else above if difference.estimate.value > 0 else below
+
+
+def _by_test_set(baselines: Sequence[Run]) -> dict[tuple, list[Run]]:
+    """The seeds of one method for each test set."""
+    found: dict[tuple, list[Run]] = {}
+    for pool in pool_runs(baselines)[0]:
+        if (first := found.setdefault(pool.first.test_set, pool.runs)[0]) is not pool.first:
+            raise UserError(
+                f"baseline holds both {first.name} and {pool.first.name} for one test set. "
+                "Name one run, or the seeds of one method."
+            )
+    return found
+
+
 def _tests(run: Run, baseline: Run) -> Iterator[tuple[str, Difference]]:
-    ours, theirs = read_saved(run), read_saved(baseline)
+    ours, theirs = saved_of(run), saved_of(baseline)
     if not np.array_equal(ours.answers, theirs.answers):
         raise UserError("its saved predictions are not of the same examples as the baseline's.")
     usual = TESTS.values() if run.has(*TESTS.values()) else (*F1S.values(), *TOP1)

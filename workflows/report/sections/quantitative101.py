@@ -1,5 +1,6 @@
 """Quantitative 101: Chen et al.'s Tables 4 to 7."""
 
+import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,8 +11,8 @@ from numeracy.workflows.output.run_tables import F1S
 from numeracy.workflows.output.tables import Score, Table
 from numeracy.workflows.report.runs import pooling
 from numeracy.workflows.report.runs.pooling import WEIGHTS, Pool, differences, grouped, setting_of, spelled
+from numeracy.workflows.report.runs.predictions import estimate
 from numeracy.workflows.report.runs.published import dataset_of, figure, other_data
-from numeracy.workflows.report.runs.saved import estimate
 from numeracy.workflows.report.sections.layout import annotated, mark_best
 
 TASKS = {
@@ -116,7 +117,9 @@ def _rows(lines: Sequence[tuple[list[str], Line]], papers_f1: bool) -> list[list
 
 def _summary(line: Line) -> dict[str, Any]:
     """The cells that end a row, by column."""
-    mean = Score(_mean(line), other_data=any(other_data(pool.first) for pool in line.values()))
+    firsts = [pool.first for pool in line.values()]
+    majority = statistics.fmean(run.metrics.get(f"test/majority/{run.headline}", 0) for run in firsts)
+    mean = Score(_mean(line), majority=majority, other_data=any(map(other_data, firsts)))
     fewest, most = (pick(len(pool.runs) for pool in line.values()) for pick in (min, max))
     summary: dict[str, Any] = {"seeds": most if fewest == most else f"{fewest} to {most}"}
     if len(line) == len(TASKS):

@@ -1,8 +1,10 @@
-"""The page's plots, as SVG."""
+"""The report's plots."""
 
 import io
 import textwrap
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import cycle
 
 import matplotlib
@@ -21,6 +23,7 @@ NEAR_BASELINE = 0.2  # one that is farther below would squash the axis
 STYLE = {
     "svg.fonttype": "none",  # the browser sets the text, in any script
     "svg.hashsalt": "numeracy",
+    "pdf.fonttype": 42,  # publishers refuse the default, Type 3
     "text.parse_math": False,
     "text.usetex": False,
     "font.size": 9,
@@ -40,11 +43,24 @@ STYLE = {
 
 
 def draw(part: Table | Curves) -> bytes:
+    svg, anonymous = io.BytesIO(), dict.fromkeys(("Date", "Creator", "Type", "Format"))
+    with styled():
+        figure_of(part, WIDTH).savefig(svg, format="svg", metadata=anonymous)
+    return svg.getvalue()
+
+
+@contextmanager
+def styled() -> Iterator[None]:
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing|.*constrained_layout")
-        figure, svg = _curves(part) if isinstance(part, Curves) else _dots(part), io.BytesIO()
-        figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None, "Type": None, "Format": None})
-    return svg.getvalue()
+        yield
+
+
+def figure_of(part: Table | Curves, width: float) -> Figure:
+    """Make and save it under `styled`."""
+    figure = _curves(part) if isinstance(part, Curves) else _dots(part)
+    figure.set_figwidth(width if len(figure.axes) > 1 else WIDTH * 0.65)
+    return figure
 
 
 def _label(text: str) -> str:
@@ -54,7 +70,7 @@ def _label(text: str) -> str:
 def _panels(count: int, height: float, **shared: bool) -> tuple[Figure, list[Axes]]:
     across = min(count, ACROSS)
     down = -(-count // across)
-    figure = Figure(figsize=(WIDTH if count > 1 else WIDTH * 0.65, down * height + 0.3), layout="constrained")
+    figure = Figure(figsize=(WIDTH, down * height + 0.3), layout="constrained")
     panels = list(figure.subplots(down, across, squeeze=False, **shared).flat)  # type: ignore[call-overload]
     for spare in panels[count:]:
         spare.remove()

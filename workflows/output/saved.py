@@ -1,18 +1,17 @@
 """A run's saved predictions as arrays, checked against its scores."""
 
 import math
+from collections.abc import Container
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 
 from numeracy.errors import UserError
-from numeracy.metrics.estimates import Estimate, estimate_of
 from numeracy.metrics.significance import design_effect
 from numeracy.metrics.values import TOLERANCES, TOP, TOPS, Values
+from numeracy.runs import RunFolder
 from numeracy.tasks import NUMERALS
 from numeracy.workflows.output.run_tables import SYSTEMS
-from numeracy.workflows.report.runs.loading import Run
 
 
 @dataclass
@@ -30,54 +29,40 @@ class Saved:
         subset = max((subset for subset in self.subsets if name.startswith(f"{subset}/")), key=len, default="")
         return self.subsets.get(subset, np.ones(len(self.answers), bool)), name.removeprefix(f"{subset}/")
 
-
-def estimate(run: Run, name: str) -> Estimate:
-    """The numerals of a passage fare alike, which widens the interval. A system that is not saved borrows kNN's."""
-    effect = 1.0
-    if run.task.kind == NUMERALS and not fault_of(run):
-        saved = read_saved(run)
-        inside, score = saved.place(name)
-        if (right := saved.right.get(score, saved.right.get(f"knn/{score.rpartition('/')[2]}"))) is not None:
-            effect = design_effect(right[inside], saved.passages[inside])
-    return estimate_of(run.metrics, f"{run.split}/{name}", effect)
+    def design_effect(self, name: str) -> float:
+        """A system whose predictions are not saved borrows kNN's."""
+        inside, score = self.place(name)
+        right = self.right.get(score, self.right.get(f"knn/{score.rpartition('/')[2]}"))
+        return 1.0 if right is None else design_effect(right[inside], self.passages[inside])
 
 
-@cache
-def fault_of(run: Run) -> str | None:
-    try:
-        read_saved(run)
-    except UserError as error:
-        return str(error)
-    return None
-
-
-@cache
-def read_saved(run: Run) -> Saved:
-    file = run.folder.predictions_file
-    if not run.labelled:
+def read_saved(folder: RunFolder) -> Saved:
+    file, split = folder.predictions_file, folder.scored_split()
+    if split != folder.config()["split"]:
         raise UserError(f"{file} has no labels, and the run's scores are of its validation data.")
+    scores = {key.partition("/")[2]: value for key, value in folder.metrics().items() if key.startswith(f"{split}/")}
     try:
-        saved = _numerals(run) if run.task.kind == NUMERALS else _classes(run)
+        saved = _numerals(folder, scores) if folder.task().kind == NUMERALS else _classes(folder)
     except (KeyError, IndexError, TypeError, AttributeError, ValueError, ArithmeticError) as error:
         raise UserError(f"{file} is damaged ({error!r}).") from error
-    means = {name: right.mean() for name, right in saved.right.items() if run.has(name)}
-    if len(saved.answers) != run.count() or not all(math.isclose(means[n], run.score(n), abs_tol=1e-6) for n in means):
+    found = {name: right.mean() for name, right in saved.right.items()} | {"count": len(saved.answers)}
+    if not all(math.isclose(found[name], scores[name], abs_tol=1e-6) for name in found if name in scores):
         raise UserError(f"{file} does not give the scores in metrics.json.")
     return saved
 
 
-def _classes(run: Run) -> Saved:
-    rows = [(line["label"], line["prediction"], line["subsets"]) for line in run.folder.predictions()]
+def _classes(folder: RunFolder) -> Saved:
+    rows = [(line["label"], line["prediction"], line["subsets"]) for line in folder.predictions()]
     labels, predictions, subsets = zip(*rows, strict=True)
     answers, guesses = np.array(labels, object), np.array(predictions, object)
     return Saved(answers, guesses, np.arange(len(rows)), {"f1_micro": answers == guesses}, _masks(subsets))
 
 
-def _numerals(run: Run) -> Saved:
-    systems = [s for s in SYSTEMS if s != "frequent" and any(run.has(f"{s}/top1_err{e}") for e in TOLERANCES)]
+def _numerals(folder: RunFolder, scores: Container[str]) -> Saved:
+    systems = [s for s in SYSTEMS if s != "frequent" and any(f"{s}/top1_err{e}" in scores for e in TOLERANCES)]
     numeral_ids: dict[str, int] = {}
     rows, ranked = [], []
-    for line in run.folder.predictions():
+    for line in folder.predictions():
         rows.append((line["target"], hash(line["text"].replace("[MASK]", line["target"])), line["subsets"]))
         for system in systems:
             best = [numeral_ids.setdefault(numeral, len(numeral_ids)) for numeral in line[system][:TOP]]
