@@ -13,6 +13,7 @@ from numeracy.workflows.report.sections.choices import Choices
 from numeracy.workflows.report.sections.document import Curves
 from tests.conftest import run_cli
 from tests.report.test_folders import OWN, Reported, numeral, write_classifier, write_cnd, write_mnp, write_scores
+from tests.report.test_tables import SIZES, write_column
 
 SCORES = {
     "": [0.70, 0.74, 0.72],
@@ -149,8 +150,10 @@ def test_figures_as_pdf(here):
 def test_a_long_report_in_any_script_compiles_into_a_paper(runs, here, options):
     for index in range(60):  # more tables than LaTeX keeps waiting, and more rows than fit a page
         write_scores(here / f"runs/more/{index}", f"{OWN} data.name=数据é{index}", 0.7)
+    for index, data in enumerate(list(SIZES) * 20):  # and a table that is both wide and long
+        write_column(here / f"runs/wide/{index}", data, f"model.label=m{index // len(SIZES)}")
     name = "rename=digit:λ=0.2 Ünï ð 模型 😀 a--b 100% \\end{table*}"
-    run_cli("report", runs, name, "out=r.tex", "tables=scores,methods,runs").ok()
+    run_cli("report", runs, name, "out=r.tex", "tables=scores,methods,quantitative101,runs").ok()
     run_cli("report", "runs/0", "out=f.pdf").ok()
     body = r"See \ref{tab:scores}, \ref{tab:scores-61}, \ref{tab:methods}.\input{r}\includegraphics[page=1]{f}"
     head = rf"\documentclass[{options}]{{article}}\usepackage{{booktabs,graphicx}}"

@@ -54,7 +54,8 @@ def _headline(folder: RunFolder, key: str, score: Score) -> Iterator[str]:
     count = metrics.get(f"{key.rpartition('/')[0]}/count", metrics[f"{split}/count"])
     data = f"{count:,} {'test' if split == 'test' else 'validation'} {'numerals' if numerals else 'examples'}"
     interval = "".join(f", 95% interval {bounds}" for bounds in lines_of(score)[1:])
-    yield f"{name_of(name)}: {percent(metrics[key])}{interval}, on {data}"
+    title = f"{name_of(name)} micro-F1" if name_of(name) in ("T1", "T2") else name_of(name)
+    yield f"{title}: {percent(metrics[key])}{interval}, on {data}"
     if score.majority is not None:
         yield f"Baseline: {percent(score.majority)}, by the {'most frequent numeral' if numerals else 'majority class'}"
     others = [other for other in BESIDE if other != name and f"{split}/{other}" in metrics]

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
+from itertools import zip_longest
 from pathlib import Path
 
 from numeracy.system.storage import write_text
@@ -14,7 +15,8 @@ from numeracy.workflows.report.sections.document import LEGEND, Report
 PREAMBLE = r"""% Needs \usepackage{booktabs,graphicx}.
 % A character that pdfLaTeX lacks is shown by its code. XeLaTeX and LuaLaTeX take it from your font.
 \providecommand{\numeracychar}[2]{\ifdefined\Umathcode#1\else(U+#2)\fi}"""
-ROWS = 36  # of a float, which cannot break across pages
+ROWS, STACKED_ROWS = 36, 16  # of a float, which cannot break across pages
+SIDE_BY_SIDE = 5  # scores in a row; with more, each interval goes under its score, or the type would shrink too far
 FLOATS = 16  # that may wait for a place; LaTeX stops at too many
 # Brackets and stars are braced because a row that starts with one would become an argument of the row break.
 _ESCAPES = (
@@ -33,7 +35,9 @@ _ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"r
 
 def write(report: Report, path: Path) -> None:
     warnings = [rf"\textbf{{Warning:}} {escape(line)}" for line in report.warnings]
-    write_text(path, "\n\n".join([PREAMBLE, *warnings, *_floats(report)]) + "\n")
+    floats = list(_floats(report))
+    pages = ["\n\n".join(floats[start : start + FLOATS]) for start in range(0, len(floats), FLOATS)]
+    write_text(path, "\n\n".join([PREAMBLE, *warnings, "\n\n\\clearpage\n\n".join(pages)]) + "\n")
 
 
 def escape(text: str) -> str:
@@ -55,52 +59,47 @@ def _character(character: str) -> str:
 def _floats(report: Report) -> Iterator[str]:
     """A table's label is its name, with a number from the second of that name on."""
     counts: Counter[str] = Counter()
-    pieces = [(table, start) for table in report.tables for start in range(0, len(table.rows), ROWS)]
-    for index, (table, start) in enumerate(pieces):
-        if index and index % FLOATS == 0:
-            yield r"\clearpage"
-        if start:
-            caption = rf"\caption{{{escape(table.title)}, continued.}}"
-        else:
-            counts[table.name] += 1
-            label = table.name.replace("_", "-") + (f"-{counts[table.name]}" if counts[table.name] > 1 else "")
-            caption = rf"\caption{{{escape(table.title)}.}}\label{{tab:{label}}}"
-        yield _float(table, start, caption)
+    for table in report.tables:
+        counts[table.name] += 1
+        label = table.name.replace("_", "-") + (f"-{counts[table.name]}" if counts[table.name] > 1 else "")
+        stacked = any(sum(isinstance(cell, Score) for cell in row) > SIDE_BY_SIDE for row in table.rows)
+        rows, most = [_row(row, stacked) for row in table.rows], STACKED_ROWS if stacked else ROWS
+        for start in range(0, len(rows), most):
+            ending = ", continued.}" if start else rf".}}\label{{tab:{label}}}"
+            caption = rf"\caption{{{escape(table.title)}{ending}"
+            yield _float(table, caption, rows[start : start + most], last=start + most >= len(rows))
 
 
-def _float(table: Table, start: int, caption: str) -> str:
-    header, *rows = (" & ".join(map(_cell, row)) + r" \\" for row in (table.header, *table.rows[start : start + ROWS]))
+def _float(table: Table, caption: str, rows: list[str], last: bool) -> str:
     legend = [LEGEND + " Bold is the best." * any(score.best for score in table.scores)] if table.scores else []
-    notes = [*legend, *table.footnotes] if start + ROWS >= len(table.rows) else []
+    notes = " ".join(f"{note.removesuffix('.')}." for note in (*legend, *table.footnotes))
     lines = [
         r"\begin{table*}[htbp]",
         r"\centering\small",
-        caption,
+        caption + r"\smallskip",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{('l' * table.labels).ljust(len(table.header), 'r')}}}",
         r"\toprule",
-        header,
+        _row(table.header, stacked=False),
         r"\midrule",
         *rows,
         r"\bottomrule",
         r"\end{tabular}}",
-        *(
-            [rf"\par\smallskip{{\raggedright\footnotesize {escape(' '.join(map(_sentence, notes)))}\par}}"]
-            if notes
-            else []
-        ),
+        *([rf"\par\smallskip{{\raggedright\footnotesize {escape(notes)}\par}}"] if notes and last else []),
         r"\end{table*}",
     ]
     return "\n".join(lines)
 
 
-def _sentence(note: str) -> str:
-    return note if note.endswith(".") else f"{note}."
+def _row(cells: list, stacked: bool) -> str:
+    lines = zip_longest(*(_cell(cell, stacked) for cell in cells), fillvalue="")
+    return "\n".join(" & ".join(line) + r" \\" for line in lines)
 
 
-def _cell(cell: object) -> str:
-    first, *rest = (escape(line if isinstance(cell, str) else re.sub(r"-(?=\d)", "−", line)) for line in lines_of(cell))
+def _cell(cell: object, stacked: bool) -> list[str]:
+    first, *rest = (escape(line if isinstance(cell, str) else line.replace("-", "−")) for line in lines_of(cell))
     if isinstance(cell, Score) and cell.best:
         first = rf"\textbf{{{first}}}"
-    # One line, so that a table of sixteen rows fits a page.
-    return first + (rf" {{\scriptsize {', '.join(rest)}}}" if rest else "")
+    if stacked or not rest:
+        return [first, *(rf"{{\scriptsize {line}}}" for line in rest)]
+    return [rf"{first} {{\scriptsize {', '.join(rest)}}}"]
