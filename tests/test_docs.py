@@ -41,5 +41,5 @@ def test_the_commands_of_make_run(here):
     recipe = re.search(r"^run:.*\n((?:\t.*\n)+)", (ROOT / "Makefile").read_text(), re.MULTILINE)[1]
     for line in recipe.replace("$(DEMO)", "demo").splitlines():
         _, script, *arguments = shlex.split(line)
-        out = run_process(*arguments, prefix=[str(ROOT / script)]).ok().out
+        out = run_process(*arguments, "verbose=true", prefix=[str(ROOT / script)]).ok().out
     assert "kNN+LM" in out and "[[" in out

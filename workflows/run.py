@@ -50,7 +50,7 @@ def execute(request: Request, command: str, display: bool = True) -> RunFolder:
     else:
         _run(job, folder)
     if display and is_first_process() and RELAUNCHED not in os.environ:
-        show(folder)
+        show(folder, job.config.verbose)
         leave_receipt(folder=str(folder.path), skipped=skipped)
     return folder
 

@@ -64,7 +64,8 @@ def test_columns_hide_a_masked_numeral_from_the_next_one():
 
 
 def test_each_hard_set_is_scored_apart(cli, cnd_args, here):
-    out = cli("train", *cnd_args, "notation=columns", "cnd.mix=rich", "cnd.hard=24", "run_dir=r").ok().out
+    options = ["notation=columns", "cnd.mix=rich", "cnd.hard=24", "verbose=true"]
+    out = cli("train", *cnd_args, *options, "run_dir=r").ok().out
     for name in HARD:
         right = [x["label"] == x["prediction"] for x in predictions_of("r") if f"hard/{name}" in x["subsets"]]
         assert (len(right), sum(right) / 24) == (24, metrics_of("r")[f"test/hard/{name}/f1_micro"])

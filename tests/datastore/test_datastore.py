@@ -60,7 +60,7 @@ def test_adding_equals_searching_both_and_adding_again_changes_nothing(cli, stor
 def test_a_test_passage_is_left_out_of_its_own_search(cli, mnp_run, here):
     write(here / "all.txt", "\n".join(line.upper() for line in LINES))
     cli("datastore", "build", "s", f"run={mnp_run}", "data=text", "data.path=all.txt").ok()
-    result = cli("evaluate", f"run={mnp_run}", "knn.datastore=s", "knn.k=5", "run_dir=r").ok()
+    result = cli("evaluate", f"run={mnp_run}", "knn.datastore=s", "knn.k=5", "run_dir=r", "verbose=true").ok()
     assert metrics_of("r")["test/in_datastore_count"] == metrics_of("r")["test/count"]
     assert "left out of its own search" in result.out
     for line in predictions_of("r"):

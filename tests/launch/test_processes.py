@@ -32,7 +32,7 @@ def test_two_processes_train_like_one_and_score_exactly_like_one(cli, mnp_args, 
         "data.max_tokens=500",
         "trainer.max_epochs=2",
     ]
-    result = run_process("train", *mnp_args, *options, "trainer.devices=2", "run_dir=two").ok()
+    result = run_process("train", *mnp_args, *options, "trainer.devices=2", "run_dir=two", "verbose=true").ok()
     assert result.out.count("Top-k accuracy") == 1 and "2 × cpu" in result.err
     cli("train", *mnp_args, *options, "run_dir=one").ok()
     for name, weights in weights_of("two").items():

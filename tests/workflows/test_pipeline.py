@@ -351,9 +351,8 @@ def assert_f1_is_scikit_learns(folder):
 @pytest.mark.parametrize(("task", "data"), [("qp", "comment"), ("qp", "demo"), ("qnli", "stress"), ("qqa", "qqa")])
 def test_the_labelled_tasks(cli, cnd_run, published, here, task, data):
     path = [] if data == "demo" else [f"data.path={published}"]
-    result = cli(
-        "train", f"task={task}", f"data={data}", *path, f"init_from={cnd_run}", "optim.lr=3e-3", "run_dir=r"
-    ).ok()
+    options = ["optim.lr=3e-3", "run_dir=r", "verbose=true"]
+    result = cli("train", f"task={task}", f"data={data}", *path, f"init_from={cnd_run}", *options).ok()
     assert_f1_is_scikit_learns("r")
     assert "majority class" in result.out and "Confusion matrix" in result.out
     assert ("one class only" in result.err) == (len({line["prediction"] for line in predictions_of("r")}) == 1)
