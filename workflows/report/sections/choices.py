@@ -46,7 +46,8 @@ class Choices:
 
     def distinct(self, rows: Sequence[Sequence[str]], title: str) -> list[list[str]]:
         """`renamed`, unless a reader could no longer tell two rows apart."""
-        names, first = list(map(self.renamed, rows)), {}
+        names = list(map(self.renamed, rows))
+        first: dict[str, str] = {}
         for row, name in zip(rows, names, strict=True):
             old, new = _flat(" ".join(row)), _flat(" ".join(name))
             if first.setdefault(new, old) != old:

@@ -19,7 +19,8 @@ FIGURES = ["its mean", "the other's", "difference", "seeds", "p", "Holm's p", "v
 
 def compare(pools: Sequence[Pool], baselines: Sequence[Run], choices: Choices) -> Table:
     """On each test set, every method against the baseline's method; without one, every pair."""
-    rows, tests, untested = [], [], []
+    rows: list[list] = []
+    tests, untested = [], []
     for data, named, ours, theirs in _pairs(pools, baselines, choices):
         seeds = {run.seed for run in ours.runs} & {run.seed for run in theirs.runs}
         both = [Pool([run for run in pool.runs if run.seed in seeds]) for pool in (ours, theirs)]

@@ -50,8 +50,9 @@ def escape(text: str) -> str:
 def _character(character: str) -> str:
     if character in _ESCAPES or character.isascii():
         return _ESCAPES.get(character, character)
-    letter, *accents = unicodedata.normalize("NFD", character)
-    if letter.isascii() and letter.isalpha() and (accent := _ACCENTS.get("".join(accents))):
+    parts = unicodedata.normalize("NFD", character)
+    letter, accent = parts[0], _ACCENTS.get(parts[1:])
+    if letter.isascii() and letter.isalpha() and accent:
         return rf"\{accent}{{{letter}}}"
     return rf"\numeracychar{{{character}}}{{{ord(character):04X}}}"
 
