@@ -2,9 +2,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-# The two Faiss builds overwrite each other's files, so exactly one is installed.
-FAISS ?= $(shell nvidia-smi -L 2>/dev/null | grep -q '^GPU' && echo gpu || echo cpu)
+# cpu or gpu. By default, the build of Faiss that is installed already, or else the CPU's.
+FAISS ?=
 INSTALLED := $(VENV)/.installed-$(FAISS)
+PYTEST := $(BIN)/python -m pytest -n 2 --dist loadfile
 DEMO := runs/demo
 # For `make bench`: a folder above FinNum, DROP and NewsNLI.
 DATA ?= ../shared/data
@@ -16,8 +17,7 @@ install: $(INSTALLED)
 
 $(INSTALLED): setup.cfg constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip uninstall --quiet --yes faiss-cpu faiss-gpu 2>/dev/null
-	$(BIN)/python -m pip install --quiet -c constraints.txt -e '.[$(FAISS),dev]'
+	$(BIN)/python scripts/install.py $(FAISS)
 	rm -f $(VENV)/.installed-*
 	touch $@
 
@@ -26,10 +26,10 @@ run: install
 	$(BIN)/python train.py task=mnp preset=quick data=demo data.batch_size=8 init_from=$(DEMO)-cnd run_dir=$(DEMO)-mnp
 
 test: install
-	$(BIN)/python -m pytest -m 'not slow'
+	$(PYTEST) -m 'not slow'
 
 test-slow: install
-	$(BIN)/python -m pytest -m slow
+	$(PYTEST) -m slow
 
 lint: install
 	$(BIN)/ruff check .

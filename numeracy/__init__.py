@@ -1,12 +1,19 @@
 """Teach language models numbers, and measure how well they learned. `docs/api.md` lists the public API."""
 
 import importlib
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from numeracy.errors import RunError, UserError
 from numeracy.text.notations import Notation, reframe
 from numeracy.text.numerals import Numeral, find_numerals
 from numeracy.text.styles import Style
+
+if not Path(__file__).with_name("workflows").is_dir():
+    raise ImportError(
+        "numeracy comes from a clone without symbolic links, and so lacks its top-level folders. Clone it again with "
+        "`git clone -c core.symlinks=true`, which on Windows needs Developer Mode, and install it from there."
+    )
 
 __version__ = "0.2.0"
 __all__ = [
