@@ -69,7 +69,7 @@ def _names(config: Config) -> Iterator[str]:
     for corpus in config.knn.compare_corpora:
         if (name := corpus.partition("=")[0]) not in options_of("data"):
             yield f"knn.compare_corpora names the unknown data '{name}'.{did_you_mean(name, options_of('data'))}"
-    for name in ("partition", "account", "qos", "constraint", "time", "memory"):
+    for name in ("partition", "account", "qos", "constraint", "gpu_type", "time", "memory"):
         if not SLURM_WORD.fullmatch(value := getattr(config.launcher, name) or ""):
             yield f"launcher.{name}={value!r} has characters that Slurm does not allow there."
 

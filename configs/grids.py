@@ -17,7 +17,8 @@ def is_grid(given: Mapping[str, str]) -> bool:
 
 def jobs_of(command: str, given: Mapping[str, str], lists: bool) -> list[Job]:
     """With `lists`, comma lists on the command line are axes. A key given there replaces an experiment's axis."""
-    axes = {key: split_list(value) if lists and key != "runs_root" else [value] for key, value in given.items()}
+    whole = ("runs_root", "launcher.")  # commas there belong to a path, or to Slurm
+    axes = {key: split_list(value) if lists and not key.startswith(whole) else [value] for key, value in given.items()}
     jobs: list[Job] = []
     for point in _points(axes):
         for grid in _grids(point):

@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from numeracy.errors import UserError
-from numeracy.system.locks import LOCK
+from numeracy.system.locks import LEASE, LOCK
 from numeracy.system.storage import ASIDE, read_json, read_versioned, remove, write_json, write_text
 from numeracy.tasks import Task, get_task
 
@@ -107,7 +107,7 @@ class RunFolder:
             raise UserError(f"{self.path} is a file. Give run_dir a folder.")
         if not self.record_file.exists():
             for path in self.path.iterdir() if self.path.exists() else []:
-                if path.name not in (LOCK, "wandb", "logs") and not _LEFTOVER.fullmatch(path.name):
+                if path.name not in (LOCK, LEASE, "wandb", "logs") and not _LEFTOVER.fullmatch(path.name):
                     raise UserError(
                         f"{self.path} is not a run folder, and holds {path.name}. Give run_dir a new folder."
                     )
@@ -141,7 +141,7 @@ class RunFolder:
 
     def forget(self) -> None:
         """Undo `start`, for a run that was refused before it had anything to keep."""
-        kept = (LOCK, "wandb", "logs", "run.json", "config.yaml", "0")
+        kept = (LOCK, LEASE, "wandb", "logs", "run.json", "config.yaml", "0")
         if all(path.name in (*kept, "folds") for path in [*self.path.iterdir(), *self.path.glob("folds/*")]):
             for name in ("folds", "config.yaml", "run.json"):
                 remove(self.path / name)

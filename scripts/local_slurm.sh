@@ -33,6 +33,7 @@ SlurmdLogFile=$dir/slurmd.log
 SlurmdParameters=config_overrides
 NodeName=$host NodeAddr=127.0.0.1 CPUs=2
 PartitionName=main Nodes=ALL Default=YES State=UP
+PartitionName=hidden Nodes=ALL Hidden=YES State=UP
 EOF
 
 head -c 128 /dev/urandom >"$dir/munge.key"

@@ -14,6 +14,7 @@ from numeracy.errors import RunError, UserError
 from numeracy.runs import RunFolder
 from numeracy.system.plugins import path_of
 from numeracy.system.signals import Interrupted, listening
+from numeracy.system.threads import share_cores
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ def evaluate(*arguments: str, **settings: Any) -> Run:
 
 
 def _execute(command: str, arguments: tuple[str, ...], settings: Mapping[str, Any]) -> Run:
+    share_cores()
     from numeracy.workflows.run import execute
 
     given = parse([argument for argument in arguments if argument != "-m"])

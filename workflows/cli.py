@@ -8,7 +8,8 @@ from collections.abc import Sequence
 
 import numeracy
 from numeracy.errors import RunError, UserError, did_you_mean
-from numeracy.system.signals import Interrupted, listening
+from numeracy.system.signals import Interrupted, die_with, listening
+from numeracy.system.threads import share_cores
 
 # Each module has `USAGE` and `main(arguments)`, and imports torch only when there is work to do.
 COMMANDS = {
@@ -22,6 +23,7 @@ COMMANDS = {
     "fetch": "download a run's model and data ahead, for compute nodes that are offline",
     "report": "compare run folders: the papers' tables, intervals and paired tests",
     "dashboard": "build the comparison workspace in W&B",
+    "doctor": "check that this machine, or this Slurm job, runs everything rightly",
 }
 WITH_SETTINGS = ("train", "evaluate")
 MEMORY_ADVICE = (
@@ -32,6 +34,9 @@ MEMORY_ADVICE = (
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Returns the exit code: 0, 1 for a failure or a finding, 2 for a user's mistake, or 128 plus a signal's number."""
+    share_cores()
+    if "TORCHELASTIC_RUN_ID" in os.environ:  # a torchrun that is killed cannot end its processes
+        die_with(os.getppid())
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="replace")  # an ASCII locale must not cost the results
     try:

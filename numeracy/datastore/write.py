@@ -14,7 +14,7 @@ from numeracy.datastore.manifest import MANIFEST, Manifest, Recipe, Segment, des
 from numeracy.encoder.tokens import Tokens
 from numeracy.errors import UserError
 from numeracy.search import has_faiss, write_flat_index
-from numeracy.system.locks import LOCK
+from numeracy.system.locks import LEASE, LOCK
 from numeracy.system.row_log import RowLog
 from numeracy.system.storage import ASIDE, fingerprint, fingerprint_texts, remove, written_aside
 from numeracy.text.examples import Example, Passage, text_hashes
@@ -25,8 +25,8 @@ _ASIDE = rf"(?:{re.escape(ASIDE)}[0-9a-f]{{8}}-)*"
 _FILE = r"keys-\w+\.npy|index-\w+\.faiss|approximate-\w+\.(?:faiss|hash)|(?:numerals|passages)\.arrow"
 # All that a build writes. One that was killed is in no manifest, and is known by these names alone.
 OURS = re.compile(
-    rf"{re.escape(LOCK)}|{_ASIDE}{MANIFEST}|building-[0-9a-f]{{16}}/(?:[0-9a-f]{{32}}\.rows)?"
-    rf"|{_ASIDE}segment-[0-9a-f]{{8}}/(?:{re.escape(LOCK)}|{_ASIDE}(?:{_FILE}))?"
+    rf"{re.escape(LOCK)}.*|{_ASIDE}{MANIFEST}|building-[0-9a-f]{{16}}/(?:[0-9a-f]{{32}}\.rows)?"
+    rf"|{_ASIDE}segment-[0-9a-f]{{8}}/(?:{re.escape(LOCK)}.*|{_ASIDE}(?:{_FILE}))?"
 )
 
 
@@ -74,7 +74,7 @@ class Addition:
         keep = not self.replace and (self.folder / MANIFEST).exists()
         manifest = Manifest(self.recipe, [*(Manifest.load(self.folder).segments if keep else []), segment])
         manifest.save(self.folder)
-        kept = {MANIFEST, LOCK, *(segment.folder for segment in manifest.segments)}
+        kept = {MANIFEST, LOCK, LEASE, *(segment.folder for segment in manifest.segments)}
         for path in self.folder.iterdir():
             if path.name not in kept and not _foreign(path, self.folder):
                 remove(path)

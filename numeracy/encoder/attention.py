@@ -6,6 +6,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from numeracy.encoder.tokens import upload
 
@@ -13,6 +14,9 @@ from numeracy.encoder.tokens import upload
 WASTE = {"cpu": 96}
 WASTE_ON_ACCELERATORS = 8192
 FULL = 256  # tokens of equal-length sequences that are worth a group on the CPU
+# Not cuDNN's, which an H100 would prefer: it plans anew for each shape, and nearly every batch has a new one.
+KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+ALIGNMENT = 16  # of the rows of a bias, without which a GPU's kernel pads it again in every layer
 
 
 def dropout(x: Tensor, p: float) -> Tensor:
@@ -44,43 +48,63 @@ class Layout:
             gathers.append((token + np.cumsum(sizes, axis=0) - sizes + np.minimum(steps, sizes - 1)).ravel())
             kept.append(slot + np.flatnonzero(real))
             token, slot = token + sum(members), slot + real.size
-            bias = torch.from_numpy(np.where(real, 0, -np.inf).astype(np.float32))[:, None, None]
-            self.groups.append(Group(len(members), members[0], None if real.all() else upload(bias, device)))
+            self.groups.append(Group(len(members), members[0], None if real.all() else _bias(sizes, device)))
         self.padded = slot > token
-        self.gather = upload(torch.from_numpy(np.concatenate(gathers)), device)
-        self.kept = upload(torch.from_numpy(np.concatenate(kept)), device)
+        self.gather, self.kept = upload(torch.from_numpy(np.concatenate(gathers + kept)), device).split([slot, token])
 
-    def _split(self, x: Tensor, heads: int) -> list[Tensor]:
-        """[T, H] to [count, heads, length, H / heads] for each group."""
-        parts = (x.index_select(0, self.gather) if self.padded else x).split(
-            [group.count * group.length for group in self.groups]
-        )
-        return [
-            part.view(group.count, group.length, heads, -1).transpose(1, 2)
-            for part, group in zip(parts, self.groups, strict=True)
-        ]
+    def _split(self, x: Tensor, *shape: int) -> list[Tensor]:
+        """[T, ...] to [count, length, *shape] for each group."""
+        x = x.index_select(0, self.gather) if self.padded else x
+        parts = x.split([group.count * group.length for group in self.groups])
+        return [part.view(group.count, group.length, *shape) for part, group in zip(parts, self.groups, strict=True)]
+
+    def _join(self, outputs: list[Tensor], unpad: bool) -> Tensor:
+        """[count, heads, length, H / heads] for each group to [T, H]."""
+        rows = [output.transpose(1, 2).reshape(-1, output.shape[1] * output.shape[3]) for output in outputs]
+        joined = torch.cat(rows) if rows[1:] else rows[0]
+        return joined.index_select(0, self.kept) if self.padded and unpad else joined
 
     def attend(self, q: Tensor, k: Tensor, v: Tensor, heads: int, p: float, one_query: bool) -> Tensor:
-        """`k` and `v` are [T, H]. `q` and the result are [T, H], or [B, H] with `one_query`."""
+        """On a CPU. `k` and `v` are [T, H]. `q` and the result are [T, H], or [B, H] with `one_query`."""
         if one_query:
-            parts = q.split([group.count for group in self.groups])
-            queries = [part.view(len(part), heads, 1, -1) for part in parts]
+            queries = [part.view(len(part), 1, heads, -1) for part in q.split([group.count for group in self.groups])]
         else:
-            queries = self._split(q, heads)
-        groups = zip(self.groups, queries, self._split(k, heads), self._split(v, heads), strict=True)
+            queries = self._split(q, heads, -1)
+        groups = zip(self.groups, queries, self._split(k, heads, -1), self._split(v, heads, -1), strict=True)
         outputs = [
-            _attention(query, key, value, group.bias, p).transpose(1, 2).reshape(-1, q.shape[1])
+            _on_cpu(query.transpose(1, 2), key.transpose(1, 2), value.transpose(1, 2), group.bias, p)
             for group, query, key, value in groups
         ]
-        joined = torch.cat(outputs) if len(outputs) > 1 else outputs[0]
-        return joined.index_select(0, self.kept) if self.padded and not one_query else joined
+        return self._join(outputs, unpad=not one_query)
+
+    def attend_jointly(self, qkv: Tensor, heads: int, p: float) -> Tensor:
+        """On an accelerator: [T, 3 H] to [T, H]."""
+        outputs = []
+        with sdpa_kernel(KERNELS):
+            for group, part in zip(self.groups, self._split(qkv, 3, heads, -1), strict=True):
+                q, k, v = (each.transpose(1, 2) for each in part.unbind(2))
+                bias = None if group.bias is None else group.bias.to(q.dtype)
+                outputs.append(F.scaled_dot_product_attention(q, k, v, bias, p))
+        return self._join(outputs, unpad=True)
 
 
-def _attention(q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None, p: float) -> Tensor:
+def product_dtype(device: torch.device) -> torch.dtype | None:
+    """The type in which autocast multiplies, if it is on."""
+    return torch.get_autocast_dtype(device.type) if torch.is_autocast_enabled(device.type) else None
+
+
+def _bias(sizes: np.ndarray, device: torch.device) -> Tensor:
+    length = int(sizes[0, 0])
+    real = np.arange(-(-length // ALIGNMENT) * ALIGNMENT) < sizes
+    bias = torch.from_numpy(np.where(real, 0, -np.inf)).to(product_dtype(device) or torch.float32)
+    return upload(bias, device)[:, None, None, :length]
+
+
+def _on_cpu(q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None, p: float) -> Tensor:
     bias = None if bias is None else bias.to(q.dtype)
     # The CPU's fused kernel has no dropout, and in bf16 without AMX it is half as fast as two plain products.
-    if q.device.type != "cpu" or (p == 0 and (q.dtype == torch.float32 or torch.cpu._is_amx_tile_supported())):
-        return F.scaled_dot_product_attention(q, k, v, bias, p)
+    if p == 0 and (q.dtype == torch.float32 or torch.cpu._is_amx_tile_supported()):
+        return F.scaled_dot_product_attention(q, k, v, bias)
     scores = (q * q.shape[-1] ** -0.5) @ k.transpose(2, 3)
     return dropout((scores if bias is None else scores.add_(bias)).softmax(dim=-1), p) @ v
 

@@ -1,5 +1,6 @@
 """The fast path for the BERT and RoBERTa families: transformers' own weights, run without padding."""
 
+from functools import partial
 from typing import Any
 
 import torch
@@ -7,11 +8,13 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from numeracy.encoder.attention import Layout, dropout
+from numeracy.encoder.agreement import disagreement
+from numeracy.encoder.attention import Layout, dropout, product_dtype
+from numeracy.encoder.linears import Linear, Prepared, apart, joined
 from numeracy.encoder.plain import Encoder
 from numeracy.encoder.stock import change_to, layout_of
 from numeracy.encoder.tokens import Batch
-from numeracy.system.terminal import note
+from numeracy.system.terminal import note, notes
 
 FAMILIES = ("bert", "roberta", "xlm-roberta", "camembert")
 
@@ -32,7 +35,8 @@ class PackedEncoder(Encoder):
     def __init__(self, model: Any) -> None:
         super().__init__(model)
         self.is_bert = model.config.model_type == "bert"
-        self._prepared: dict[nn.Linear, tuple[tuple, Tensor, Tensor]] = {}
+        self.agrees: bool | None = None  # with transformers on a GPU, once one has had a batch
+        self._prepared = Prepared()
         self._layout, self._said = layout_of(model), False
 
     def steps_aside(self) -> bool:
@@ -42,15 +46,27 @@ class PackedEncoder(Encoder):
             self._said = True
         return bool(change)
 
+    def _declines(self, batch: Batch) -> bool:
+        if self.steps_aside():
+            return True
+        if self.agrees is None and batch.ids.device.type in ("cuda", "mps"):
+            ours, theirs = (partial(states, batch, self.depth) for states in (self._states, super().states))
+            cause = disagreement(self, ours, theirs, batch.ids.device)
+            self.agrees = not cause
+            if cause:  # not `warn`, which speaks for the first process alone
+                advice = "Please report this, with the output of `numeracy doctor`."
+                notes.print(f"Warning: The fast path {cause}, so transformers runs the model. {advice}", style="yellow")
+        return self.agrees is False
+
     def train(self, mode: bool = True) -> "PackedEncoder":
         self._prepared.clear()
         return super().train(mode)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_prepared": {}}  # oneDNN's tensors cannot be copied or pickled
+        return {**vars(self), "_prepared": Prepared()}  # oneDNN's tensors cannot be copied or pickled
 
     def classify(self, batch: Batch) -> Tensor:
-        if self.steps_aside():
+        if self._declines(batch):
             return super().classify(batch)
         first = self._at_mask(batch, self.depth)[:, None]
         with torch.autocast(first.device.type, enabled=False):
@@ -61,7 +77,7 @@ class PackedEncoder(Encoder):
     def fill_mask(
         self, batch: Batch, token_ids: Tensor | None = None, layer: int | None = None
     ) -> tuple[Tensor, Tensor | None]:
-        if self.steps_aside():
+        if self._declines(batch):
             return super().fill_mask(batch, token_ids, layer)
         layout = Layout(batch.lengths, batch.ids.device)
         shared = self.depth - 1 if layer is None else layer
@@ -80,12 +96,13 @@ class PackedEncoder(Encoder):
         return logits, None if layer is None else states
 
     def states(self, batch: Batch, layer: int) -> Tensor:
-        if self.steps_aside():
-            return super().states(batch, layer)
+        return super().states(batch, layer) if self._declines(batch) else self._states(batch, layer)
+
+    def _states(self, batch: Batch, layer: int) -> Tensor:
         return self._run(self._embed(batch), Layout(batch.lengths, batch.ids.device), range(layer))
 
     def at_mask(self, batch: Batch, layer: int) -> Tensor:
-        return super().at_mask(batch, layer) if self.steps_aside() else self._at_mask(batch, layer)
+        return super().at_mask(batch, layer) if self._declines(batch) else self._at_mask(batch, layer)
 
     def _at_mask(self, batch: Batch, layer: int) -> Tensor:
         return self._finish(self._embed(batch), Layout(batch.lengths, batch.ids.device), range(layer), batch.read)
@@ -107,60 +124,47 @@ class PackedEncoder(Encoder):
         return self._run(self._run(x, layout, layers[:-1]), layout, layers[-1:], read) if layers else x[read]
 
     def _run(self, x: Tensor, layout: Layout, layers: range, read: Tensor | None = None) -> Tensor:
+        """The residual stream `x` stays in fp32; products take the autocast type."""
+        run = self._on_cpu if x.device.type == "cpu" else self._on_accelerator
         for index in layers:
-            layer = self.model.base_model.encoder.layer[index]
-            if self.training and self.recomputes:
-                x = checkpoint(self._layer, layer, x, layout, read, use_reentrant=False)
-            else:
-                x = self._layer(layer, x, layout, read)
+            inputs = self.model.base_model.encoder.layer[index], x, layout, read
+            x = checkpoint(run, *inputs, use_reentrant=False) if self.training and self.recomputes else run(*inputs)
         return x
 
-    def _layer(self, layer: Any, x: Tensor, layout: Layout, read: Tensor | None) -> Tensor:
-        """The residual stream `x` stays in fp32; products take the autocast type."""
-        device = x.device.type
-        dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else x.dtype
-        attention, mixed, output = layer.attention.self, layer.attention.output, layer.output
-        low = x.to(dtype)
-        k, v = self._linear(attention.key, low), self._linear(attention.value, low)
+    def _on_cpu(self, layer: Any, x: Tensor, layout: Layout, read: Tensor | None) -> Tensor:
+        """With as little arithmetic as can be."""
+        low, attention, modules = x.to(product_dtype(x.device) or x.dtype), layer.attention.self, _linears_of(layer)
+        query, key, value, *rest = apart(modules) if self._learns else self._prepared.apart(modules, low.dtype)
+        k, v = key(low), value(low)
         if read is not None:
             x, low = x[read], low[read]
-        p = attention.dropout.p if self.training else 0.0
-        heads = self.model.config.num_attention_heads
-        context = layout.attend(self._linear(attention.query, low), k, v, heads, p, one_query=read is not None)
-        x = mixed.LayerNorm(x + self._drop(self._linear(mixed.dense, context), mixed.dropout))
-        wide = self._linear(layer.intermediate.dense, x.to(dtype), gelu=True)
-        return output.LayerNorm(x + self._drop(self._linear(output.dense, wide), output.dropout))
+        heads, p = self.model.config.num_attention_heads, attention.dropout.p * self.training
+        return self._after_attention(layer, x, layout.attend(query(low), k, v, heads, p, read is not None), *rest)
+
+    def _on_accelerator(self, layer: Any, x: Tensor, layout: Layout, read: Tensor | None) -> Tensor:
+        """With as few operations as can be: on short texts, a GPU finishes one before the host has sent the next."""
+        low, attention, modules = x.to(product_dtype(x.device) or x.dtype), layer.attention.self, _linears_of(layer)
+        qkv, *rest = (joined if self._learns else self._prepared.joined)(modules, low.dtype)
+        heads, p = self.model.config.num_attention_heads, attention.dropout.p * self.training
+        context = layout.attend_jointly(qkv(low), heads, p)
+        if read is not None:
+            x, context = x.index_select(0, read), context.index_select(0, read)
+        return self._after_attention(layer, x, context, *rest)
+
+    def _after_attention(self, layer: Any, x: Tensor, context: Tensor, *linears: Linear) -> Tensor:
+        (mix, widen, narrow), mixed, output = linears, layer.attention.output, layer.output
+        x = mixed.LayerNorm(x + self._drop(mix(context), mixed.dropout))
+        return output.LayerNorm(x + self._drop(narrow(widen(x.to(context.dtype))), output.dropout))
+
+    @property
+    def _learns(self) -> bool:
+        return self.training or torch.is_grad_enabled()
 
     def _drop(self, x: Tensor, module: nn.Dropout) -> Tensor:
         return dropout(x, module.p) if self.training else x
 
-    def _linear(self, linear: nn.Linear, x: Tensor, gelu: bool = False) -> Tensor:
-        if self.training or torch.is_grad_enabled():
-            y = linear(x)
-        else:
-            weight, bias = self._prepare(linear, x.dtype)
-            if weight.is_mkldnn:
-                return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "gelu" if gelu else "none", [], "none")
-            y = F.linear(x, weight, bias)
-        return F.gelu(y) if gelu else y
 
-    def _prepare(self, linear: nn.Linear, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
-        """Cast the weights, and on the CPU lay them out for oneDNN, once for all batches."""
-        weight, bias = linear.weight, linear.bias
-        stamp = (
-            dtype,
-            weight.data_ptr(),
-            *(0 if part.is_inference() else part._version for part in (weight, bias)),
-        )
-        if linear not in self._prepared or self._prepared[linear][0] != stamp:
-            laid_out = weight.detach().to(dtype)
-            if weight.device.type == "cpu" and _onednn_multiplies(dtype):
-                laid_out = torch.ops.mkldnn._reorder_linear_weight(laid_out, 1024)
-            self._prepared[linear] = (stamp, laid_out, bias.detach().to(dtype))
-        return self._prepared[linear][1:]
-
-
-def _onednn_multiplies(dtype: torch.dtype) -> bool:
-    if not torch.backends.mkldnn.is_available() or not torch.backends.cpu.get_cpu_capability().startswith("AVX"):
-        return False
-    return dtype == torch.float32 or (dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported())
+def _linears_of(layer: Any) -> list[nn.Linear]:
+    attention = layer.attention.self
+    after = layer.attention.output.dense, layer.intermediate.dense, layer.output.dense
+    return [attention.query, attention.key, attention.value, *after]

@@ -71,6 +71,10 @@ class Encoder(nn.Module):
         return {window: pool(states, batch, window) for window in windows}, logits
 
     def _padded(self, batch: Batch) -> dict[str, Tensor]:
+        if batch.ids.is_cuda:
+            # It plans anew for each shape. This is for good, as checkpointing must take the same kernel going backward.
+            torch.backends.cuda.enable_cudnn_sdp(False)
+
         def pad(values: Tensor, filler: int) -> Tensor:
             padded = values.new_full((len(batch), batch.lengths[0]), filler)
             padded[batch.sequence, batch.positions] = values

@@ -35,8 +35,13 @@ class Batch:
         return len(self.lengths)
 
     def to(self, device: torch.device, non_blocking: bool = True) -> "Batch":
+        device = torch.device(device)
         tensors = {name: value for name, value in vars(self).items() if isinstance(value, Tensor)}
-        return replace(self, **{name: upload(value, device) for name, value in tensors.items()})  # type: ignore[arg-type]
+        if device.type == "cpu" or not self.ids.is_cpu:
+            moved = [tensor.to(device) for tensor in tensors.values()]
+        else:  # in one copy
+            moved = list(upload(torch.cat(list(tensors.values())), device).split(list(map(len, tensors.values()))))
+        return replace(self, **dict(zip(tensors, moved, strict=True)))  # type: ignore[arg-type]
 
 
 def upload(tensor: Tensor, device: torch.device) -> Tensor:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
+from numeracy.encoder.tokens import upload
 from numeracy.errors import UserError
 from numeracy.text.numerals import NUMERAL, canonical
 
@@ -32,10 +33,11 @@ class NumeralVocabulary:
         self.value_of_token = torch.tensor([self._index[canonical(text)] for text in written.values()])
 
     def log_probabilities(self, logits: Tensor) -> Tensor:
-        """[B, numeral tokens] logits to [B, values]: p_LM, in logs."""
-        probabilities = logits.cpu().double().softmax(dim=1)
+        """[B, numeral tokens] logits to [B, values]: p_LM, in logs. It stays on the device, which nobody waits for."""
+        logits = logits.cpu() if logits.is_mps else logits  # it has no float64
+        probabilities = logits.double().softmax(dim=1)
         merged = probabilities.new_zeros(len(logits), len(self.values))
-        return merged.index_add_(1, self.value_of_token, probabilities).log().float()
+        return merged.index_add_(1, upload(self.value_of_token, logits.device), probabilities).log().float()
 
     def target(self, written: str, otherwise: str) -> int:
         """The index of the value to train towards, or -1 for none.

@@ -166,8 +166,14 @@ def _load(source: ModelSource, auto: Any, dropout: float | None, **settings: Any
     config.update(settings)
     if dropout is not None:
         config.update(dict.fromkeys(_dropout_rates(config), dropout))
+    # On a GPU, transformers would fetch kernels from the Hub at each `train()` and `eval()`, and fail where it cannot.
     model, report = source.load(
-        auto, config=config, dtype=torch.float32, output_loading_info=True, ignore_mismatched_sizes=True
+        auto,
+        config=config,
+        dtype=torch.float32,
+        output_loading_info=True,
+        ignore_mismatched_sizes=True,
+        use_kernels=False,
     )
     unfilled = set(report["missing_keys"]) | {name for name, *_ in report["mismatched_keys"]}
     if broken := sorted(name for name in unfilled if _in_backbone(model, name) and ".pooler." not in name):

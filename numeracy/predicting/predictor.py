@@ -17,6 +17,7 @@ from numeracy.predicting.model import SavedModel
 from numeracy.predicting.numerals import Numerals
 from numeracy.predicting.unchanged import check_notation, check_weights
 from numeracy.runs import RunFolder
+from numeracy.system.driver import gpu_count
 from numeracy.system.terminal import progress, warn
 from numeracy.tasks import NUMERALS
 from numeracy.text.examples import Example
@@ -125,7 +126,7 @@ def _check_share(name: str, value: float) -> None:
 
 
 def _device(name: str) -> torch.device:
-    automatic = "cuda" if name == "auto" and torch.cuda.is_available() else "cpu"
+    automatic = "cuda" if name == "auto" and gpu_count() else "cpu"
     try:
         return torch.zeros(1, device=automatic if name == "auto" else name).device
     except (RuntimeError, AssertionError):

@@ -1,6 +1,7 @@
 """Exact search. A backend only proposes candidates; they are ranked, and proved complete, here."""
 
 import functools
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -93,8 +94,9 @@ def open_exact(keys: np.ndarray, flat_index: Path | None, backend: str, device: 
     dtype = hardware.fastest_dtype(device)
     dtype = dtype if dtype == torch.bfloat16 else torch.float32  # hidden states can overflow fp16
     propose: Propose = functools.partial(shortlist.propose, Bounds(keys, centre, dtype, device))
-    faiss_is_faster = device == CPU and dtype != torch.bfloat16 and flat.has_faiss()
-    if backend != "torch" and device.type == "cuda" and flat.runs_on(device):
+    # On a Mac, Faiss and torch each bring an OpenMP, and a process that starts both aborts or hangs.
+    faiss_is_faster = device == CPU and dtype != torch.bfloat16 and sys.platform != "darwin" and flat.has_faiss()
+    if backend == "faiss" and device.type == "cuda" and flat.runs_on(device):
         propose = flat.FlatOnGpu(keys, device, beyond_cap=propose).propose
     elif backend == "faiss" or (backend == "auto" and faiss_is_faster):
         propose = flat.FlatOnCpu(keys, flat_index).propose

@@ -104,10 +104,9 @@ class FlatOnGpu:
     ) -> None:
         faiss = import_faiss("The search backend 'faiss'")
         self.keys, self.beyond_cap = keys, beyond_cap
-        self.resources = faiss.StandardGpuResources()
         config = faiss.GpuIndexFlatConfig()
         config.device = _number(device)
-        self.index = faiss.GpuIndexFlatL2(self.resources, keys.shape[1], config)
+        self.index = faiss.GpuIndexFlatL2(_resources(config.device), keys.shape[1], config)
         self.block = max(1, torch.cuda.mem_get_info(device)[0] // 2 // keys[0].nbytes)
         self.loaded: int | None = None
 
@@ -127,6 +126,12 @@ class FlatOnGpu:
         return Neighbours(np.maximum(distances, 0), ids)
 
 
+@functools.cache
+def _resources(_gpu: int) -> Any:
+    """One for all indexes on a GPU: each takes up to 1.5 GB of scratch memory, and its own streams and handles."""
+    return import_faiss("GPU search").StandardGpuResources()
+
+
 def _number(device: torch.device) -> int:
     return torch.cuda.current_device() if device.index is None else device.index
 
@@ -138,5 +143,5 @@ def runs_on(device: torch.device) -> bool:
         return False
     probe = subprocess.run([sys.executable, "-P", "-c", PROBE, str(_number(device))], capture_output=True)
     if probe.returncode:
-        terminal.note("This build of Faiss cannot run on this GPU, so exact search does without it there.")
+        terminal.note("This build of Faiss cannot run on this GPU, so it searches on the CPU.")
     return not probe.returncode

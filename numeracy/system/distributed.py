@@ -1,27 +1,51 @@
 """Small messages between the processes of a run. With one process, each is a plain call."""
 
 import gc
-from collections.abc import Callable
+import itertools
+import os
+import queue
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from typing import Any, TypeVar
 
 import torch
 import torch.distributed as dist
 
-from numeracy.errors import UserError
+from numeracy.errors import RunError, UserError
+from numeracy.system.network import shared_interface
 
 T = TypeVar("T")
 
 # Messages travel over gloo even when gradients travel over NCCL, so they never wait for a GPU.
 _messages: dist.ProcessGroup | None = None
+_meeting: dist.Store | None = None  # outlives `disconnect`, so that the same processes can connect again
+_connections = itertools.count()
 
 
 def connect(backend: str, timeout: timedelta) -> None:
     """Join the processes that RANK, WORLD_SIZE, MASTER_ADDR and MASTER_PORT describe."""
-    global _messages
-    if not dist.is_initialized():
-        dist.init_process_group(backend, timeout=timeout)
+    global _meeting, _messages
+    if dist.is_initialized():
+        return
+    me, size, master = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"]), os.environ.get("MASTER_ADDR", "")
+    try:
+        if _meeting is None:
+            _meeting = next(dist.rendezvous("env://", timeout=timeout))[0]
+        _meeting.set_timeout(timeout)
+        store = dist.PrefixStore(f"numeracy/{next(_connections)}", _meeting)
+        if interface := shared_interface(store, master, me, size):
+            os.environ.setdefault("GLOO_SOCKET_IFNAME", interface)
+        dist.init_process_group(backend, timeout=timeout, store=store, rank=me, world_size=size)
         _messages = dist.new_group(backend="gloo", timeout=timeout)
+    except (RuntimeError, ValueError, OSError) as error:
+        raise RunError(
+            f"Process {me} of {size} could not join the others at {master}:{os.environ.get('MASTER_PORT')}. "
+            f"{str(error).splitlines()[0]}\nCheck that all of them started, and that every node reaches that address. "
+            "MASTER_ADDR and MASTER_PORT choose another, and GLOO_SOCKET_IFNAME another interface."
+        ) from error
 
 
 def disconnect() -> None:
@@ -65,16 +89,75 @@ def on_any(*flags: bool) -> list[bool]:
 
 
 def on_first(work: Callable[[], T]) -> T:
-    """Run `work` on rank 0 alone. Every process gets its result, or its `UserError`."""
+    """Run `work` on rank 0 alone, however long it takes. Every process gets its result, or the error to report."""
     if world_size() == 1:
         return work()
-    outcome: Any = None
+    # The waiting is done at the store, because a collective cannot outlast its timeout or be left on a signal.
+    store = dist.PrefixStore("on_first", dist.group.WORLD.get_group_store())  # type: ignore[union-attr]
+    done = f"done/{store.add(f'calls/{rank()}', 1)}"
+    outcome: list[Any] = [None]
     if rank() == 0:
         try:
-            outcome = work()
-        except UserError as error:
-            outcome = error
-    outcome = gather(outcome)[0]
-    if isinstance(outcome, UserError):
-        raise outcome
-    return outcome
+            with _heartbeat(store):
+                outcome[0] = work()
+        except (UserError, RunError) as error:
+            outcome[0] = error
+        store.set(done, "")
+    else:
+        _wait_for(store, done)
+    dist.broadcast_object_list(outcome, src=0, group=_messages)
+    if isinstance(outcome[0], UserError | RunError):
+        raise outcome[0]
+    return outcome[0]
+
+
+@contextmanager
+def _heartbeat(store: dist.Store) -> Iterator[None]:
+    over = threading.Event()
+
+    def beat() -> None:
+        with suppress(dist.DistError):  # the main thread meets the same error, and reports it
+            while not over.wait(min(_patience(store) / 10, 10)):
+                store.add("beats", 1)
+
+    thread = threading.Thread(target=beat, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        over.set()
+        thread.join()
+
+
+def _wait_for(store: dist.Store, key: str) -> None:
+    """Until `key` is set, or rank 0's heartbeat has stood still for the timeout."""
+    news: queue.SimpleQueue[str] = queue.SimpleQueue()
+    over, started, patience = threading.Event(), time.monotonic(), _patience(store)
+
+    def listen() -> None:  # on a thread, because a store on a frozen host never answers
+        beats = 0
+        try:
+            while not store.check([key]) and not over.wait(min((time.monotonic() - started) / 10, 0.5)):
+                if beats != (beats := store.add("beats", 0)):
+                    news.put("alive")
+            news.put("done")
+        except dist.DistError:
+            news.put("gone")
+
+    thread = threading.Thread(target=listen, daemon=True)
+    thread.start()
+    try:
+        while (latest := news.get(timeout=patience)) == "alive":
+            pass
+    except queue.Empty:
+        raise RunError(f"Process 0 has given no sign of life for {patience:.0f} seconds. See its log.") from None
+    finally:
+        over.set()
+        thread.join(1)
+    if latest == "gone":
+        raise RunError("Process 0 has ended, or its host cannot be reached. See its log.")
+
+
+def _patience(store: Any) -> float:
+    """The run's timeout in seconds, whoever has set the processes up."""
+    return store.timeout.total_seconds()

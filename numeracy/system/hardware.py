@@ -7,6 +7,8 @@ from pathlib import Path
 
 import torch
 
+from numeracy.system.driver import gpu_count
+
 
 def cpu_has_bf16() -> bool:
     """Whether the CPU multiplies bf16 natively. Emulated bf16 is several times slower than fp32."""
@@ -26,7 +28,10 @@ def cpu_count() -> int:
 
 
 def tune_cpu_memory() -> None:
-    """Have glibc reuse large blocks. By default it returns each to the system, and faults it in again next step."""
+    """Have glibc reuse large blocks. By default it returns each to the system, and faults it in again next step.
+
+    This lasts for the life of the process, as do the two variables that it leaves in `os.environ`.
+    """
     if platform.libc_ver()[0] == "glibc":
         libc, trim_threshold, mmap_max = ctypes.CDLL(None), -1, -4
         libc.mallopt(mmap_max, 0)
@@ -44,6 +49,6 @@ def describe() -> dict[str, object]:
         "cpu": names[0] if names else platform.processor(),
         "cores": cpu_count(),
         "cpu_bf16": cpu_has_bf16(),
-        "gpus": [torch.cuda.get_device_name(index) for index in range(torch.cuda.device_count())],
+        "gpus": [torch.cuda.get_device_name(index) for index in range(gpu_count())],
         "system": platform.platform(),
     }

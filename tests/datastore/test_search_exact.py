@@ -1,4 +1,6 @@
+import functools
 import sys
+from types import SimpleNamespace
 
 import faiss
 import numpy as np
@@ -7,6 +9,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from benchmarks.stand_in import stand_in_gpu
 from numeracy import search
 from numeracy.errors import RunError, UserError
 from numeracy.search import bounds, exact, flat, shortlist
@@ -198,6 +201,44 @@ def test_auto_takes_faiss_only_on_a_cpu_without_bf16(bf16, monkeypatch):
     assert isinstance(getattr(index.propose, "__self__", None), flat.FlatOnCpu) != bf16
 
 
+def test_on_a_mac_auto_never_loads_faiss(monkeypatch):
+    monkeypatch.setattr(hardware, "cpu_has_bf16", lambda: False)
+    monkeypatch.setattr(sys, "platform", "darwin")
+    monkeypatch.delattr(flat, "import_faiss")
+    keys, queries = hidden_states(count=100)
+    assert_exact(search.open_exact(keys, None, "auto", CPU).search(queries, 5), keys, queries, 5)
+
+
+@pytest.mark.parametrize("capability", [(7, 0), (9, 0)])
+def test_on_a_stand_in_gpu_auto_takes_torch_and_finds_the_same(monkeypatch, capability):
+    monkeypatch.setattr(bounds, "GPU_BLOCK", 500)
+    monkeypatch.delattr(flat, "runs_on")
+    keys, queries = hidden_states()
+    keys = keys.copy()
+    keys[::2] = queries[0]  # so many ties that this query takes all three passes
+    with stand_in_gpu(capability) as gpu:
+        index = search.open_exact(keys, None, "auto", torch.device("cuda"))
+        found = [index.search(queries, 5) for _ in range(2)]  # the second finds the keys on the device
+    assert gpu.calls["topk"]
+    for each in found:
+        assert_exact(each, keys, queries, 5)
+
+
+def test_faiss_indexes_on_one_gpu_share_its_resources(monkeypatch):
+    """With Faiss's CPU index in place of its GPU one, and too little memory for all keys at once."""
+    made = []
+    monkeypatch.setattr(faiss, "StandardGpuResources", lambda: made.append(1), raising=False)
+    monkeypatch.setattr(faiss, "GpuIndexFlatConfig", SimpleNamespace, raising=False)
+    monkeypatch.setattr(faiss, "GpuIndexFlatL2", lambda _, width, __: faiss.IndexFlatL2(width), raising=False)
+    monkeypatch.setattr(flat, "runs_on", lambda device: True)
+    monkeypatch.setattr(flat, "_resources", functools.cache(flat._resources.__wrapped__))
+    keys, queries = hidden_states()
+    with stand_in_gpu(memory=keys.nbytes // 2):
+        found = [search.open_exact(keys, None, "faiss", torch.device("cuda")).search(queries, 50) for _ in range(3)]
+    assert len(made) == 1
+    assert_exact(found[-1], keys, queries, 50)
+
+
 def test_without_faiss(monkeypatch, tmp_path):
     keys, queries = hidden_states(count=100)
     notes = []
@@ -217,7 +258,7 @@ def test_without_faiss(monkeypatch, tmp_path):
 
 @pytest.mark.gpu
 @needs_cuda
-@pytest.mark.parametrize("backend", ["auto", "torch"])
+@pytest.mark.parametrize("backend", ["faiss", "torch"])
 @pytest.mark.parametrize("k", [50, 2100])
 def test_a_gpu_gives_the_neighbours_of_the_cpu(backend, k):
     keys, queries = hidden_states(count=40_000)

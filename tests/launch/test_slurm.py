@@ -55,3 +55,9 @@ def test_a_two_task_job_survives_a_requeue(slurm, mnp_args, here):
     assert "Requeueing" in log and "Resuming from" in log and "2 × cpu" in log
     run_process("train", *options, "run_dir=undisturbed").ok()
     assert results_of(here / "r") == results_of(here / "undisturbed")
+
+
+def test_doctor_as_a_job_of_two_tasks_in_a_hidden_partition(slurm, here):
+    options = ["launcher.partition=hidden", "trainer.devices=2", "launcher.setup=export NCCL_MARK=set-up"]
+    out = run_process("doctor", *ON_SLURM, *options, "launcher.sbatch=--comment=mine").ok().out
+    assert "NCCL_MARK=set-up" in out and "2 on 1 node(s)" in out and out.endswith("All checks passed.\n")

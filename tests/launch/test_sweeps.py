@@ -145,3 +145,33 @@ def test_fetch_names_what_it_made_sure_of(cli, mnp_args, published):
         "finnum",
         "drop",
     ]
+
+
+def script_of(cli, *options):
+    return cli("train", "task=cnd", "launcher=slurm", "launcher.print=true", *options)
+
+
+def test_slurm_gets_the_gpu_type_the_set_up_and_the_users_options_and_no_wckey(cli, here):
+    options = ["trainer=ddp", "launcher.gpus=4", "launcher.gpu_type=h100", "launcher.setup=export A=b,c; echo $A"]
+    options += ["launcher.sbatch=--exclusive --mail-type=END,FAIL --job-name='a b'", "-m", "seed=1,2"]
+    script = script_of(cli, *options).ok().out
+    for line in ("gpus-per-node=h100:4", "ntasks-per-node=4", "exclusive", "mail-type=END,FAIL", "job-name='a b'"):
+        assert f"#SBATCH --{line}\n" in script
+    assert "wckey" not in script and script.count("job-name") == 1 and "--array=0-1" in script
+    assert subprocess.check_output(["bash", "-c", "srun() { echo ran; }\n" + script], text=True) == "b,c\nran\n"
+    assert "gpus-per-node" not in script_of(cli, "launcher.gpus=2", "launcher.sbatch=--gres=gpu:2").ok().out
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ("trainer=ddp", "launcher.gpus=N"),
+        ("launcher.sbatch=--comment='a\ntouch x'", "on one line"),
+        ("launcher.sbatch=-p gpu", "--name=value"),
+        ("launcher.sbatch=--comment='a", "cannot be read"),
+        ("launcher.sbatch=--array=1-3", "sets itself"),
+        ("launcher.gpu_type=a b", "does not allow"),
+    ],
+)
+def test_what_slurm_would_misread_is_refused(cli, here, option, message):
+    script_of(cli, option).refused(message)

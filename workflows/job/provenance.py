@@ -41,8 +41,8 @@ def record_of(job: Job) -> dict[str, Any]:
         "started": datetime.now(UTC).isoformat(timespec="seconds"),
         "wandb_id": uuid.uuid4().hex[:16],
         "slurm_job": os.environ.get("SLURM_JOB_ID"),
-        "versions": _versions(),
-        "commit": _commit(),
+        "versions": versions(),
+        "commit": commit(),
         "hardware": hardware.describe() | {"accelerator": job.cluster.accelerator, "processes": job.cluster.size},
         "data_hashes": job.data_hashes,
         "identity": job.identity,
@@ -50,15 +50,15 @@ def record_of(job: Job) -> dict[str, Any]:
     }
 
 
-def _versions() -> dict[str, str]:
-    versions = {"numeracy": numeracy.__version__, "python": platform.python_version()}
+def versions() -> dict[str, str]:
+    found = {"numeracy": numeracy.__version__, "python": platform.python_version()}
     for package in PACKAGES:
         with suppress(metadata.PackageNotFoundError):
-            versions[package] = metadata.version(package)
-    return versions
+            found[package] = metadata.version(package)
+    return found
 
 
-def _commit() -> str | None:
+def commit() -> str | None:
     """Of numeracy itself: its checkout, or the git URL that it was installed from."""
     checkout = Path(numeracy.__file__).parent.parent
     with suppress(OSError, subprocess.SubprocessError, metadata.PackageNotFoundError, KeyError):

@@ -24,11 +24,15 @@ class Trainers:
             tune_cpu_memory()
         several = self.cluster.size > 1
         strategy = DDPStrategy(
-            find_unused_parameters=find_unused, gradient_as_bucket_view=True, broadcast_buffers=False
+            # Lightning takes the one at the local rank. Under `srun --gpus-per-task` this process sees no other.
+            parallel_devices=[self.cluster.device] * self.cluster.devices,
+            find_unused_parameters=find_unused,
+            gradient_as_bucket_view=True,
+            broadcast_buffers=False,
         )
         return pl.Trainer(
             accelerator=self.cluster.accelerator,
-            devices=self.cluster.devices,
+            devices=1,  # of this process
             num_nodes=self.cluster.nodes,
             strategy=strategy if several else "auto",
             # Naming the environment keeps Lightning from acting on Slurm's variables by itself.

@@ -1,6 +1,9 @@
 """Where a run's processes come from: this one alone, torchrun (ours or the user's), or Slurm's srun."""
 
+import functools
 import os
+import re
+import socket
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -12,8 +15,10 @@ import torch
 from numeracy.configs.schema import TrainerConfig
 from numeracy.errors import RunError, UserError
 from numeracy.system import distributed
+from numeracy.system.driver import check_kernels, driver_fault, gpu_count, why_no_gpu
 from numeracy.system.hardware import cpu_count, fastest_dtype
 from numeracy.system.signals import Interrupted, deferred, die_with, listener
+from numeracy.system.terminal import warn
 from numeracy.workflows.launch.receipts import PARENT, RELAUNCHED, child_environment
 
 PRECISIONS = {torch.float32: "32-true", torch.bfloat16: "bf16-mixed", torch.float16: "16-mixed"}
@@ -37,8 +42,8 @@ class Cluster:
 
     @property
     def device(self) -> torch.device:
-        if self.accelerator == "cuda":
-            return torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)) if self.launched else 0)
+        if self.accelerator == "cuda":  # `srun --gpus-per-task` shows each process only its own
+            return torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)) % gpu_count() if self.launched else 0)
         return torch.device(self.accelerator)
 
     @property
@@ -56,27 +61,34 @@ class Cluster:
         return PRECISIONS[fastest_dtype(self.device)] if setting == "auto" else setting
 
     def connect(self, timeout_minutes: float) -> None:
+        """Take this process's device, and join the other processes."""
+        if self.accelerator == "cuda" and not self.needs_launch:
+            torch.cuda.set_device(self.device)
+            check_kernels(self.device)
         if not self.launched or torch.distributed.is_initialized():
             return
-        if "TORCHELASTIC_RUN_ID" in os.environ and RELAUNCHED not in os.environ:
-            die_with(os.getppid())
-        if self.accelerator == "cuda":
-            torch.cuda.set_device(self.device)
         distributed.connect("nccl" if self.accelerator == "cuda" else "gloo", timedelta(minutes=timeout_minutes))
+        if self.accelerator == "cuda":
+            self._refuse_shared_gpus()
+
+    def _refuse_shared_gpus(self) -> None:
+        taken = distributed.gather((socket.gethostname(), str(torch.cuda.get_device_properties(self.device).uuid)))
+        if len(set(taken)) < len(taken):
+            raise UserError(
+                f"The launcher started {len(taken)} processes on {len(set(taken))} GPU(s). Each needs its own: "
+                "give srun --gpus-per-task=1, or --gpus-per-node equal to --ntasks-per-node."
+            )
 
 
 def find_cluster(config: TrainerConfig) -> Cluster:
-    accelerator = {"gpu": "cuda", "auto": "cuda" if torch.cuda.is_available() else "cpu"}.get(
-        config.accelerator, config.accelerator
-    )
-    available = {"cuda": torch.cuda.device_count, "mps": torch.mps.device_count, "cpu": cpu_count}[accelerator]()
+    _adopt_slurm()
+    world = int(os.environ.get("WORLD_SIZE", 1)) if "RANK" in os.environ else 1
+    local = int(os.environ.get("LOCAL_WORLD_SIZE", world)) if world > 1 else 1
+    accelerator = _accelerator(config.accelerator, world)
+    available = {"cuda": gpu_count, "mps": torch.mps.device_count, "cpu": cpu_count}[accelerator]()
     if not available:
         raise UserError(f"trainer.accelerator={config.accelerator}, but torch finds no such device here. Use cpu.")
-    _adopt_slurm()
-    launched = "RANK" in os.environ and "WORLD_SIZE" in os.environ
-    world = int(os.environ["WORLD_SIZE"]) if launched else 1
-    local = int(os.environ.get("LOCAL_WORLD_SIZE", world)) if launched else 1
-    all_devices = available if accelerator != "cpu" else local
+    all_devices = local if world > 1 or accelerator == "cpu" else available
     devices = {"auto": local, "-1": all_devices}.get(config.devices) or int(config.devices)
     nodes = config.num_nodes or max(world // local, 1)
     if world > 1 and (devices != local or devices * nodes != world):
@@ -86,11 +98,28 @@ def find_cluster(config: TrainerConfig) -> Cluster:
         )
     if world == 1 and nodes > 1:
         raise UserError(f"trainer.num_nodes={nodes} needs a launcher on each node: torchrun, srun or launcher=slurm.")
-    # A launcher may pin each of its processes to one core, so its count of them is trusted.
-    if devices > available and not (world > 1 and accelerator == "cpu"):
+    # A launcher may show each process only its own core or GPU, so its count is trusted. `connect` checks the GPUs.
+    if devices > available and world == 1:
         kind = "CPU cores" if accelerator == "cpu" else "GPUs"
         raise UserError(f"trainer.devices={devices}, but this machine offers {available} {kind}. Ask for fewer.")
     return Cluster(accelerator, devices, nodes, launched=world > 1)
+
+
+def _accelerator(setting: str, world: int) -> str:
+    fault = driver_fault()  # asked on a CPU too, since it hides GPUs on which Lightning would crash
+    if setting in ("cpu", "mps"):
+        return setting
+    if gpu_count():
+        return "cuda"
+    # To go on without them would waste a job's GPUs, or leave its nodes on different backends.
+    if setting != "auto" or (fault and (world > 1 or "SLURM_JOB_ID" in os.environ)):
+        raise UserError(f"trainer.accelerator={setting}, but torch finds no such device here. {why_no_gpu()}")
+    if fault or "SLURM_GPUS_ON_NODE" in os.environ:
+        _warn_once(f"This run takes the CPU. {why_no_gpu()}")
+    return "cpu"
+
+
+_warn_once = functools.cache(warn)
 
 
 def _adopt_slurm() -> None:
@@ -101,13 +130,17 @@ def _adopt_slurm() -> None:
         return
     from pytorch_lightning.plugins.environments import SLURMEnvironment
 
-    slurm, nodes = SLURMEnvironment(auto_requeue=False), int(env.get("SLURM_STEP_NUM_NODES", 1))
-    if tasks % nodes:
+    nodes = int(env.get("SLURM_STEP_NUM_NODES", 1))
+    shares = re.sub(r"\(x\d+\)", "", env.get("SLURM_STEP_TASKS_PER_NODE", "")).split(",")  # such as 3(x2),2
+    if tasks % nodes or len(set(shares)) > 1:
         raise UserError(f"Slurm started {tasks} tasks on {nodes} nodes. Give each node as many: --ntasks-per-node.")
     env.update(RANK=env["SLURM_PROCID"], LOCAL_RANK=env["SLURM_LOCALID"], GROUP_RANK=env["SLURM_NODEID"])
     env.update(WORLD_SIZE=str(tasks), LOCAL_WORLD_SIZE=str(tasks // nodes))
-    env.setdefault("MASTER_ADDR", "127.0.0.1" if nodes == 1 else slurm.main_address)
-    env.setdefault("MASTER_PORT", str(slurm.main_port))
+    # Those of the step, not of the job: an allocation can run several steps at once, each on some of its nodes.
+    hosts = env.get("SLURM_STEP_NODELIST") or env.get("SLURM_NODELIST", "")
+    step = 97 * int(env.get("SLURM_JOB_ID", 0)) + int(env.get("SLURM_STEP_ID", 0))
+    env.setdefault("MASTER_ADDR", "127.0.0.1" if nodes == 1 else SLURMEnvironment.resolve_root_node_address(hosts))
+    env.setdefault("MASTER_PORT", str(15000 + step % 10000))
 
 
 def relaunch(cluster: Cluster, arguments: Sequence[str]) -> None:

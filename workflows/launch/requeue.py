@@ -20,7 +20,7 @@ def requeue(received: signal.Signals) -> None:
         job = f"{os.environ['SLURM_ARRAY_JOB_ID']}_{os.environ['SLURM_ARRAY_TASK_ID']}"
     try:
         # A job that was cancelled, or that Slurm is requeueing itself, is no longer running.
-        if "RUNNING" not in _slurm("squeue", "--noheader", "--format=%T", f"--jobs={job}"):
+        if "RUNNING" not in squeue("--format=%T", f"--jobs={job}"):
             return
         if is_first_process():
             note(f"Requeueing Slurm job {job}.")
@@ -38,5 +38,12 @@ def is_requeued_job_of(folder: RunFolder) -> bool:
     return restarted and folder.record_file.exists() and folder.record()["slurm_job"] == os.environ["SLURM_JOB_ID"]
 
 
+def squeue(*options: str) -> list[str]:
+    """Without `--all`, jobs in a hidden partition would seem to have ended."""
+    return _slurm("squeue", "--all", "--noheader", *options).split()
+
+
 def _slurm(*command: str) -> str:
-    return subprocess.run(command, capture_output=True, text=True, check=True, timeout=60).stdout
+    # A user's SQUEUE_PARTITION or SQUEUE_STATES would hide jobs too.
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("SQUEUE_")}
+    return subprocess.run(command, capture_output=True, text=True, check=True, timeout=60, env=environment).stdout

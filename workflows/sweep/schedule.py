@@ -46,9 +46,11 @@ def _gpu_slots(tasks: list[Task]) -> list[dict[str, str]]:
     """The environment of each job that can run at one time."""
     gpus = [gpu for gpu in os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",") if gpu]
     if not gpus:
-        import torch
+        from numeracy.system.driver import driver_fault, gpu_count
 
-        gpus = [str(index) for index in range(torch.cuda.device_count())]
+        if fault := driver_fault():
+            raise UserError(fault)
+        gpus = [str(index) for index in range(gpu_count())]
     asked = [task.request.config.trainer.devices for task in tasks]
     each = max({"auto": 1, "-1": max(len(gpus), 1)}.get(devices) or int(devices) for devices in asked)
     if len(gpus) < each:

@@ -1,6 +1,7 @@
 """Submitting jobs to Slurm with submitit: an array of CN-models, if any are needed, then an array of jobs."""
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -18,10 +19,14 @@ from numeracy.configs.schema import Config
 from numeracy.errors import RunError, UserError
 from numeracy.system.terminal import note, progress
 from numeracy.workflows.launch.receipts import RECEIPT, read_receipt
+from numeracy.workflows.launch.requeue import squeue
 from numeracy.workflows.sweep.plan import Task
 
 WARNING_SECONDS = 120  # before the time limit, when Slurm sends SIGUSR2
-POLL_SECONDS = 3
+SHORTEST_PAUSE, LONGEST_PAUSE = 2, 60  # seconds between two calls of squeue, which loads the cluster's controller
+OUTAGE_SECONDS = 3600  # for which squeue may fail
+OURS = ("array", "output", "error", "wrap")  # sbatch options without which the jobs and their logs are not found
+ASK_FOR_GPUS = {"gpus", "gpus_per_task", "gpus_per_socket"}
 
 
 def run(stages: list[list[Task]]) -> bool:
@@ -29,7 +34,7 @@ def run(stages: list[list[Task]]) -> bool:
     config = stages[-1][0].request.config
     resources = [_resources(task.request.config) for task in stages[-1]]
     if any(other != resources[0] for other in resources):
-        raise UserError("All jobs of a Slurm array get the same resources. Do not sweep over launcher.* or devices.")
+        raise UserError("All jobs of a Slurm array get the same resources. Do not sweep over devices or nodes.")
     logs = Path(config.runs_root or "runs").expanduser().resolve() / "slurm"
     if any(character in str(logs) for character in "%\n\r"):
         raise UserError(f"Slurm cannot log to {logs}: choose a runs_root without % or a line break.")
@@ -54,6 +59,8 @@ def run(stages: list[list[Task]]) -> bool:
 
 def _resources(config: Config) -> dict[str, Any]:
     launcher, trainer = config.launcher, config.trainer
+    if trainer.devices == "-1" and trainer.accelerator != "cpu" and not launcher.gpus:
+        raise UserError("trainer=ddp takes all of a node's GPUs, and Slurm must be told how many. Add launcher.gpus=N.")
     processes = int(trainer.devices) if trainer.devices.isdecimal() else launcher.gpus or 1
     gpus = launcher.gpus if launcher.gpus is not None else 0 if trainer.accelerator == "cpu" else processes
     nodes = launcher.nodes or trainer.num_nodes or 1
@@ -62,6 +69,9 @@ def _resources(config: Config) -> dict[str, Any]:
             f"launcher.gpus={gpus} and launcher.nodes={nodes} do not match trainer.devices={trainer.devices} and "
             f"trainer.num_nodes={trainer.num_nodes}. Give only the launcher's, or make them agree."
         )
+    extra = _sbatch_options(launcher.sbatch or "")
+    if ASK_FOR_GPUS & set(extra) or "gpu" in str(extra.get("gres")):
+        gpus = 0  # the user asks for them in the way that their cluster wants
     return {
         "job_name": "numeracy",
         "partition": launcher.partition,
@@ -72,14 +82,32 @@ def _resources(config: Config) -> dict[str, Any]:
         "nodes": nodes,
         "ntasks_per_node": processes,
         "cpus_per_task": launcher.cpus,
-        "gpus_per_node": gpus or None,
+        "gpus_per_node": (f"{launcher.gpu_type}:{gpus}" if launcher.gpu_type else gpus) if gpus else None,
         "mem": launcher.memory,
         "array_parallelism": launcher.parallel,
         "signal_delay_s": WARNING_SECONDS,
         "stderr_to_stdout": True,
         "srun_args": ["--kill-on-bad-exit=1", f"--cpus-per-task={launcher.cpus}"],
-        "additional_parameters": {"requeue": True},
+        "wckey": None,  # submitit would send its own name, which a cluster that enforces them refuses
+        "setup": [launcher.setup] if launcher.setup else [],
+        "dependency": extra.pop("dependency", None),
+        "additional_parameters": {"requeue": True} | extra,
     }
+
+
+def _sbatch_options(text: str) -> dict[str, str | bool]:
+    try:
+        words = shlex.split(text)
+    except ValueError as error:
+        raise UserError(f"launcher.sbatch={text!r} cannot be read: {error}.") from None
+    options: dict[str, str | bool] = {}
+    for word in words:
+        if not (option := re.fullmatch(r"--([a-z][a-z-]*)(?:=([^\n\r]*))?", word)):
+            raise UserError(f"launcher.sbatch has {word!r}. Write each option as --name or --name=value, on one line.")
+        if option[1] in OURS:
+            raise UserError(f"launcher.sbatch cannot have --{option[1]}, which the launcher sets itself. Drop it.")
+        options[option[1].replace("-", "_")] = True if option[2] is None else option[2]
+    return options
 
 
 def _script(tasks: list[Task], logs: Path, resources: dict[str, Any]) -> str:
@@ -88,7 +116,8 @@ def _script(tasks: list[Task], logs: Path, resources: dict[str, Any]) -> str:
     setup = [shlex.join(["cd", str(Path.cwd())]), 'case "${SLURM_ARRAY_TASK_ID:-0}" in', *cases, "esac"]
     command = f'{shlex.quote(sys.executable)} -m numeracy "${{job[@]}}"'
     logs.mkdir(parents=True, exist_ok=True)
-    return _make_sbatch_string(command, logs, setup=setup, map_count=len(tasks) if tasks[1:] else None, **resources)
+    resources = resources | {"setup": resources["setup"] + setup}
+    return _make_sbatch_string(command, logs, map_count=len(tasks) if tasks[1:] else None, **resources)
 
 
 def _submit(
@@ -97,8 +126,8 @@ def _submit(
     submitted: list[tuple[Any, Task, Path]] = []
     for number, stage in enumerate(stages):
         executor = submitit.SlurmExecutor(logs)
-        after = f"afterany:{submitted[-1][0].job_id.partition('_')[0]}" if submitted else None
-        executor.update_parameters(dependency=after, **resources)
+        after = f"afterany:{submitted[-1][0].job_id.partition('_')[0]}" if submitted else resources["dependency"]
+        executor.update_parameters(**resources | {"dependency": after})
         paths = [receipts / f"{number}-{index}.json" for index in range(len(stage))]
         try:
             jobs = executor.map_array(_work, [task.arguments for task in stage], list(map(str, paths)))
@@ -120,17 +149,18 @@ def _work(arguments: list[str], receipt: str) -> None:
 
 def _wait(ids: list[str]) -> None:
     """Asks squeue, since a cluster need not keep accounts for sacct. Stopping the wait leaves the jobs running."""
-    left, failures = len(ids), 0
+    left, waited, failing = len(ids), 0.0, 0.0
     with progress("Waiting for Slurm", len(ids)) as advance:
         while left:
-            time.sleep(POLL_SECONDS)
-            listed = subprocess.run(
-                ["squeue", "--me", "--array", "--noheader", "--format=%i"], capture_output=True, text=True
-            )
-            failures = failures + 1 if listed.returncode else 0
-            if failures > 100:
-                raise RunError(f"squeue keeps failing: {listed.stderr.strip()} The jobs themselves go on.")
-            if not failures:
-                now = len(set(ids) & set(listed.stdout.split()))
-                advance(left - now)
-                left = now
+            pause = min(max(waited / 5, SHORTEST_PAUSE), LONGEST_PAUSE)
+            time.sleep(pause)
+            waited += pause
+            try:
+                now = len(set(ids) & set(squeue("--me", "--array", "--format=%i")))
+            except (OSError, subprocess.SubprocessError) as error:
+                if (failing := failing + pause) > OUTAGE_SECONDS:
+                    cause = getattr(error, "stderr", None) or error
+                    raise RunError(f"squeue keeps failing: {cause} The jobs themselves go on.") from error
+                continue
+            advance(left - now)
+            left, failing = now, 0.0

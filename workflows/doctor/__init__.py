@@ -1,0 +1,1 @@
+"""`numeracy doctor`: whether this machine, or this job, runs everything rightly."""

@@ -1,0 +1,126 @@
+"""Checks of the machine. Each runs on every process, and returns what it found or raises the cause and the fix."""
+
+import os
+import shutil
+import socket
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import torch
+from filelock import SoftFileLease
+
+from numeracy.configs.schema import TrainerConfig
+from numeracy.errors import RunError, UserError
+from numeracy.system import distributed
+from numeracy.system.driver import check_kernels, driver_fault, driver_version, gpu_count, why_no_gpu
+from numeracy.system.locks import LEASE_SECONDS, locked
+from numeracy.system.storage import write_text
+from numeracy.workflows.launch.cluster import PRECISIONS, Cluster, find_cluster
+
+DTYPES = {precision: dtype for dtype, precision in PRECISIONS.items()}
+SEEN_WITHIN = 10  # seconds that a network file system gets to show a new file
+
+
+def processes(on_cpu: TrainerConfig) -> str:
+    os.environ.setdefault("TORCH_NCCL_BLOCKING_WAIT", "1")  # so that a timeout raises, where NCCL would abort
+    cluster = find_cluster(on_cpu)
+    cluster.connect(on_cpu.timeout_minutes)
+    interface = f", over {os.environ.get('GLOO_SOCKET_IFNAME', 'the default interface')}" if cluster.launched else ""
+    return f"{cluster.size} on {cluster.nodes} node(s){interface}"
+
+
+def driver(trainer: TrainerConfig) -> str:
+    version, hidden = driver_version(), os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    if trainer.accelerator != "cpu" and (driver_fault() or (version and not hidden and not gpu_count())):
+        raise UserError(why_no_gpu())
+    if find_cluster(trainer).accelerator != "cuda":
+        return f"none is needed on the {'CPU' if trainer.accelerator != 'mps' else 'Mac'}"
+    return f"NVIDIA {version or 'of unknown version'}, with torch for CUDA {torch.version.cuda}"
+
+
+def devices(trainer: TrainerConfig) -> str:
+    """A process of a launch tries its own device, and one that is alone tries them all."""
+    cluster = find_cluster(trainer)
+    precision, tried = cluster.precision(trainer.precision), [cluster.device]
+    if cluster.accelerator == "cuda" and not cluster.launched:
+        tried = [torch.device("cuda", index) for index in range(gpu_count())]
+    x = torch.randn(256, 256, generator=torch.Generator().manual_seed(0)).to(DTYPES[precision])
+    expected, names = x.double() @ x.double(), []
+    for device in tried:
+        if device.type == "cuda":
+            check_kernels(device)
+        error = float(((x.to(device) @ x.to(device)).cpu().double() - expected).norm() / expected.norm())
+        if not error < 0.02:
+            raise RunError(f"A product on {device} is off by {error:.1%}. Leave that device out, or try precision 32.")
+        names.append(_name(device))
+    listed = ", ".join(f"{names.count(name)} × {name}" for name in dict.fromkeys(names))
+    return f"{listed}, in {precision}"
+
+
+def _name(device: torch.device) -> str:
+    if device.type != "cuda":
+        return device.type
+    card = torch.cuda.get_device_properties(device)
+    return f"{card.name} of {card.total_memory / 2**30:.0f} GiB"
+
+
+def collectives(cluster: Cluster, timeout_minutes: float) -> str:
+    if cluster.launched and cluster.accelerator == "cuda":
+        distributed.disconnect()
+    cluster.connect(timeout_minutes)
+    if not cluster.launched:
+        return "one process needs none"
+    rank, size = distributed.rank(), cluster.size
+    values = torch.full((1 << 22,), rank + 1.0, device=cluster.device)
+    try:
+        torch.distributed.all_reduce(values)
+        right = bool((values == size * (size + 1) / 2).all())
+        torch.distributed.broadcast(values.fill_(rank), size - 1)
+        right &= bool((values == size - 1).all())
+    except RuntimeError as error:
+        raise RunError(
+            f"{error} Run again with NCCL_DEBUG=INFO. Between nodes, name the interface in NCCL_SOCKET_IFNAME. If "
+            "srun hides a node's other GPUs from each task, add --gpu-bind=none, or set NCCL_P2P_DISABLE=1."
+        ) from error
+    if distributed.gather(rank) != list(range(size)) or not right:
+        raise RunError("A sum over the processes came out wrong. Try NCCL_P2P_DISABLE=1, and tell the administrator.")
+    return f"sum, broadcast and gather are right on {size} processes, over {torch.distributed.get_backend()}"
+
+
+def shared_folder(folder: Path) -> str:
+    """Each process writes a file, and must see all the others'."""
+    try:
+        write_text(folder / str(distributed.rank()), socket.gethostname())
+    except OSError as error:
+        raise UserError(f"Cannot write to {folder.parent}: {error.strerror}. Give runs_root another folder.") from error
+    finally:
+        distributed.barrier()
+    deadline = time.monotonic() + SEEN_WITHIN
+    while unseen := {str(rank) for rank in range(distributed.world_size())} - {path.name for path in folder.iterdir()}:
+        if time.monotonic() > deadline:
+            raise UserError(
+                f"What process {min(unseen)} wrote to {folder.parent} is not seen here. "
+                "Give runs_root a folder that all nodes share."
+            )
+        time.sleep(0.2)
+    return f"every process writes and reads {folder.parent}; {shutil.disk_usage(folder).free / 1e9:,.0f} GB are free"
+
+
+def locks(folder: Path) -> str:
+    """While rank 0 holds the lock, nobody else gets it."""
+    with ExitStack() as stack:
+        if distributed.on_first(lambda: isinstance(stack.enter_context(locked(folder)), SoftFileLease)):
+            return f"the file system has none, so a lease stands in: after a kill, a job waits {LEASE_SECONDS:.0f} s"
+        try:
+            with locked(folder):
+                taken_twice = True
+        except UserError:
+            taken_twice = False
+        distributed.barrier()
+    if taken_twice:
+        raise UserError(
+            f"A second process got a lock that was held, so two jobs could write one folder of {folder.parent}. "
+            "Have it mounted with flock, not localflock or nolock, or give runs_root another folder."
+        )
+    return "a held lock keeps every other writer out"
