@@ -24,6 +24,7 @@ from numeracy.system.locks import locked
 from numeracy.system.row_log import RowLog
 
 CORPUS = "training data, by BuildDatastore"
+MEETING = 64  # batches after which the processes meet, so that a fast one never waits for long
 
 
 class RowWriter(pl.Callback):
@@ -33,7 +34,7 @@ class RowWriter(pl.Callback):
     """
 
     def __init__(self, log: RowLog | None = None, finish: Callable[[], None] = lambda: None) -> None:
-        self.rows, self.finish = log, finish
+        self.rows, self.finish, self._batches = log, finish, 0
         self._pending: tuple[np.ndarray, dict[str, Tensor], Any] | None = None
 
     def done(self) -> np.ndarray | None:
@@ -53,6 +54,9 @@ class RowWriter(pl.Callback):
         self._pending = batch.rows, copies, copied
         if not on_gpu:
             self._write_pending()
+        self._batches += 1
+        if self._batches % MEETING == 0:
+            distributed.gather(True)
 
     def _write_pending(self) -> None:
         if self.rows is None or self._pending is None:
@@ -69,7 +73,8 @@ class RowWriter(pl.Callback):
         if self.rows is not None:
             self._write_pending()
             self._close()
-            distributed.barrier()
+            while any(distributed.gather(False)):  # another is still at work
+                pass
             distributed.on_first(self.finish)
 
     def _close(self, *_: Any, **__: Any) -> None:

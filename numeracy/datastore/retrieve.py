@@ -58,7 +58,8 @@ class Retriever:
         """The k nearest keys of each query, but for those of its own passages."""
         if own is None:
             return search.merge([index.search(queries, k) for index in self._indexes], self.datastore.offsets, k)
-        found, by_passage, by_spare = no_neighbours(len(queries), k), defaultdict(list), defaultdict(list)
+        found, by_passage = no_neighbours(len(queries), k), defaultdict(list)
+        by_spare: dict[int, list[int]] = defaultdict(list)
         for row, passages in enumerate(own):
             by_passage[passages].append(row)
         for passages, rows in by_passage.items():

@@ -52,7 +52,8 @@ class Addition:
 
     def commit_keys(self, keys: Mapping[str, np.ndarray]) -> None:
         with closing(self.log()) as log:
-            log.append(np.arange(len(self.examples)), keys)
+            for rows in np.array_split(np.arange(len(self.examples)), len(self.examples) // 4096 + 1):
+                log.append(rows, {window: keys[window][rows] for window in self.recipe.windows})
         self.commit()
 
     def commit(self) -> None:

@@ -12,10 +12,11 @@ from numeracy.datastore.retrieve import Retriever
 from numeracy.knnlm.belief import Belief
 from numeracy.knnlm.calibration import Calibration
 from numeracy.knnlm.evidence import Evidence, K
+from numeracy.knnlm.lexical import POSTINGS
 from numeracy.knnlm.network import Case, Scorer
 from numeracy.knnlm.queries import Queries, Query
 from numeracy.knnlm.ranking import Candidates, Mixture, best
-from numeracy.knnlm.slips import judge, shifted
+from numeracy.knnlm.slips import judge_all, planted
 from numeracy.metrics.values import TOP
 from numeracy.text.examples import Example
 from numeracy.text.styles import PAPERS, Style
@@ -34,6 +35,7 @@ class Forecaster:
     without: list[str] | None = None
     scorer: Scorer | None = None
     calibration: Calibration = field(default_factory=Calibration)
+    postings: int | None = POSTINGS  # the budget of a search by words; None for any
 
     @cached_property
     def candidates(self) -> Candidates:
@@ -41,12 +43,16 @@ class Forecaster:
 
     @cached_property
     def evidence(self) -> Evidence:
-        return Evidence(self.retriever, self.candidates, self.style, self.without or ())
+        return Evidence(self.retriever, self.candidates, self.style, self.without or (), self.postings)
 
     @property
     def k(self) -> int:
         """The neighbours that a query needs."""
         return min(max(self.mixture.k, 0 if self.without is None else K), self.retriever.datastore.count)
+
+    def prepare(self) -> None:
+        """Build what every query needs, which takes longer the larger the datastore."""
+        self.candidates if self.without is None else self.evidence  # noqa: B018
 
     def search(
         self, examples: Sequence[Example], own: Sequence[Own], keys: np.ndarray, lm: np.ndarray | None
@@ -85,6 +91,7 @@ class Forecaster:
             line["knnlm"] = list(self.ranked(belief))
         if tolerance:
             line["tolerant"] = belief.covering(tolerance / 100)
-        slips = [shifted(truth, power) for power in (1, -1)]
-        suspicions = [None if slip == "0" else judge(belief, slip).suspicion for slip in slips]
-        return line | {"suspicion": [judge(belief, truth).suspicion, *suspicions]}
+        wrong = planted(truth)
+        right, *suspicions = (verdict.suspicion for verdict in judge_all(belief, [truth, *wrong.values()]))
+        slips = dict(zip(wrong, suspicions, strict=True))
+        return line | {"suspicion": [right, slips.get("x10"), slips.get("div10")], "slips": slips}

@@ -1,7 +1,7 @@
 """The network that scores candidates, and its training."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from numeracy.encoder.tokens import upload
 from numeracy.system.terminal import progress
 
 HIDDEN, BATCH, EPOCHS, RATE = 64, 32, 6, 1e-2
@@ -35,25 +36,38 @@ class Scorer(nn.Module):
         self.rest = nn.Sequential(nn.ReLU(), nn.Linear(HIDDEN, HIDDEN // 2), nn.ReLU(), nn.Linear(HIDDEN // 2, 1))
         self.direct = nn.Linear(features, 1, bias=False)
 
+    @classmethod
+    def of(cls, tensors: Mapping[str, Tensor | np.ndarray], device: str | torch.device) -> "Scorer":
+        with torch.random.fork_rng(devices=[]):
+            scorer = cls(tensors["first.weight"].shape[1], len(tensors["centre"]))
+        scorer.load_state_dict({name: torch.as_tensor(tensor) for name, tensor in tensors.items()})
+        return scorer.eval().to(device)
+
     def forward(self, cases: Sequence[Case]) -> Tensor:
         """[B, most candidates] log-probabilities."""
-        features = nn.utils.rnn.pad_sequence([torch.from_numpy(case.features) for case in cases], True).float()
-        keys = (torch.from_numpy(np.stack([case.key for case in cases])) - self.centre) / self.spread
-        shift = self.of_key(F.dropout(keys, 0.3, self.training)) / keys.shape[1] ** 0.5
+        features = nn.utils.rnn.pad_sequence([torch.from_numpy(case.features) for case in cases], True)
+        keys = torch.from_numpy(np.stack([case.key for case in cases]))
+        padding = torch.arange(features.shape[1]) >= torch.tensor([len(case.features) for case in cases])[:, None]
+        kept = F.dropout(torch.ones_like(keys), 0.3, self.training)  # drawn on the CPU, so alike on every device
+        features, keys, padding, kept = (upload(part, self.centre.device) for part in (features, keys, padding, kept))
+        features, keys = features.float(), (keys - self.centre) / self.spread
+        shift = self.of_key(keys * kept) / keys.shape[1] ** 0.5
         scores = (self.rest(self.first(features) + shift[:, None]) + self.direct(features))[..., 0]
-        padding = torch.arange(scores.shape[1]) >= torch.tensor([len(case.features) for case in cases])[:, None]
         return scores.masked_fill(padding, -torch.inf).log_softmax(dim=1)
 
     @torch.no_grad()
     def chances(self, case: Case) -> np.ndarray:
-        chances = np.exp(self([case])[0].double().numpy())
+        chances = np.exp(self([case])[0].cpu().double().numpy())
         return chances / chances.sum()
 
     def loss(self, cases: Sequence[Case]) -> Tensor:
-        return F.nll_loss(self(cases), torch.tensor([case.answer for case in cases]), reduction="sum")
+        answers = upload(torch.tensor([case.answer for case in cases]), self.centre.device)
+        return F.nll_loss(self(cases), answers, reduction="sum")
 
 
-def train(training: Sequence[Case], stopping: Sequence[Case], seed: int, use_keys: bool = True) -> Scorer:
+def train(
+    training: Sequence[Case], stopping: Sequence[Case], seed: int, use_keys: bool, device: str | torch.device
+) -> Scorer:
     """Returns the network of the epoch with the least loss on the `stopping` cases."""
     with torch.random.fork_rng(devices=[]), progress("Fitting the fusion", EPOCHS) as advance:
         torch.default_generator.manual_seed(seed)
@@ -62,7 +76,7 @@ def train(training: Sequence[Case], stopping: Sequence[Case], seed: int, use_key
         scorer.centre, scorer.spread = keys.mean(dim=0), keys.std(dim=0, correction=0) + 1e-6
         if not use_keys:
             nn.init.zeros_(scorer.of_key.weight).requires_grad_(False)
-        optimiser = torch.optim.AdamW(scorer.parameters(), RATE, weight_decay=0.05)
+        optimiser = torch.optim.AdamW(scorer.to(device).parameters(), RATE, weight_decay=0.05)
         # A small corpus is repeated within an epoch, so that the network still gets enough steps.
         order = np.tile(np.arange(len(training)), -(-50 * BATCH // len(training)))
         schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, RATE, EPOCHS * -(-len(order) // BATCH), pct_start=0.1)

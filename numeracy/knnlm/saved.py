@@ -40,6 +40,7 @@ def save(forecaster: Forecaster, folder: Path, model: Path) -> None:
         "mixture": asdict(forecaster.mixture),
         "style": asdict(forecaster.style),
         "without": forecaster.without,
+        "postings": forecaster.postings,
         **asdict(forecaster.calibration),
     }
     with written_aside(folder) as aside:
@@ -56,7 +57,9 @@ class Saved:
     def restore(self, forecaster: Forecaster) -> Forecaster:
         """Give it what was chosen, fitted and calibrated."""
         forecaster.mixture = Mixture(**self.settings["mixture"])
-        forecaster.scorer = None if self.settings["without"] is None else _load_scorer(self.folder / WEIGHTS)
+        forecaster.postings = self.settings.get("postings")
+        if self.settings["without"] is not None:
+            forecaster.scorer = Scorer.of(_read_tensors(self.folder / WEIGHTS), forecaster.retriever.device)
         forecaster.calibration = Calibration(self.settings["depths"], self.settings["suspicions"])
         return forecaster
 
@@ -71,12 +74,8 @@ class Saved:
         return self.restore(Forecaster(retriever, vocabulary, style=style, without=self.settings["without"]))
 
 
-def _load_scorer(path: Path) -> Scorer:
+def _read_tensors(path: Path) -> dict[str, torch.Tensor]:
     try:
-        tensors = load_file(path)
+        return load_file(path)
     except (OSError, SafetensorError) as error:
         raise UserError(f"{path} is missing or damaged: {error}") from error
-    with torch.random.fork_rng(devices=[]):
-        scorer = Scorer(tensors["first.weight"].shape[1], len(tensors["centre"]))
-    scorer.load_state_dict(tensors)
-    return scorer.eval()

@@ -1,5 +1,8 @@
 """How much likelier a written number is to be a slip than to be meant."""
 
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import accumulate, chain
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +15,7 @@ from numeracy.text.numerals import EXACT, canonical, value_of
 POWERS = {1: 0.25, -1: 0.25, 2: 0.04, -2: 0.04, 3: 0.03, -3: 0.03}
 SWAPPED, SIGN, OTHER = 0.02, 0.05, 0.25
 FLOOR, SWAPPABLE = 1e-30, 40  # a probability; characters
+Slip = tuple[str, float, str]  # what may have been meant, how common that slip is, and its name
 
 
 class Verdict(NamedTuple):
@@ -21,10 +25,20 @@ class Verdict(NamedTuple):
 
 
 def judge(belief: Belief, numeral: str) -> Verdict:
-    slips = _slips(numeral := canonical(numeral))
-    chances = belief.probability([numeral, *(meant for meant, _, _ in slips)])
+    return judge_all(belief, [numeral])[0]
+
+
+def judge_all(belief: Belief, numerals: Sequence[str]) -> list[Verdict]:
+    """Of each as the numeral that is written in the belief's place."""
+    slips = [_slips(canonical(numeral)) for numeral in numerals]
+    asked = [[canonical(numeral), *(slip[0] for slip in own)] for numeral, own in zip(numerals, slips, strict=True)]
+    chances = np.split(belief.probability(list(chain(*asked))), list(accumulate(map(len, asked))))
+    return list(map(_verdict, slips, chances, OTHER * scale.share_of_bin(scale.as_numbers(numerals)) / scale.BINS))
+
+
+def _verdict(slips: list[Slip], chances: np.ndarray, other: float) -> Verdict:
+    """`chances` are those of the written numeral, and then of what each slip would have come from."""
     weighted = chances[1:] * [share for _, share, _ in slips]
-    other = OTHER * scale.share_of_bin(scale.as_numbers([numeral]))[0] / scale.BINS
     suspicion = float(np.log(weighted.sum() + other) - np.log(chances[0] + FLOOR))
     if not slips or weighted.max() <= max(other, chances[0] * OTHER):
         return Verdict(suspicion, None, None)
@@ -41,8 +55,26 @@ def negated(numeral: str) -> str:
     return canonical(f"{value_of(numeral).copy_negate():f}")
 
 
-def _slips(numeral: str) -> list[tuple[str, float, str]]:
-    """What may have been meant, how common that slip is, and its name."""
+def planted(numeral: str) -> dict[str, str]:
+    """The numeral after each kind of slip that can befall it, to measure how many are caught."""
+    if (right := canonical(numeral)) == "0":
+        return {}
+    slips = {kind: shifted(right, power) for kind, power in (("x10", 1), ("div10", -1), ("x1000", 3), ("div1000", -3))}
+    if "." in numeral:
+        slips["lost_point"] = canonical(numeral.replace(".", ""))
+    if swaps := _swaps(right):
+        slips["swapped"] = swaps[0]
+    return slips
+
+
+def _swaps(numeral: str) -> list[str]:
+    pairs = ((at, numeral[at : at + 2]) for at in range(min(len(numeral), SWAPPABLE) - 1))
+    swaps = (numeral[:at] + pair[::-1] + numeral[at + 2 :] for at, pair in pairs if pair.isdigit())
+    return [swapped for swapped in swaps if swapped != numeral and canonical(swapped) == swapped]
+
+
+@lru_cache(4096)
+def _slips(numeral: str) -> list[Slip]:
     if numeral == "0":
         return []
     slips = [(negated(numeral), SIGN, "the wrong sign")]
@@ -50,9 +82,4 @@ def _slips(numeral: str) -> list[tuple[str, float, str]]:
         meant = shifted(numeral, -power)
         name = f"{10 ** abs(power):,} times too {'large' if power > 0 else 'small'}"
         slips.append((meant, share, f"a lost decimal point: {name}" if "." in meant and "." not in numeral else name))
-    for at in range(min(len(numeral), SWAPPABLE) - 1):
-        pair = numeral[at : at + 2]
-        swapped = numeral[:at] + pair[::-1] + numeral[at + 2 :]
-        if pair.isdigit() and swapped != numeral and canonical(swapped) == swapped:
-            slips.append((swapped, SWAPPED, "two digits swapped"))
-    return slips
+    return slips + [(swapped, SWAPPED, "two digits swapped") for swapped in _swaps(numeral)]

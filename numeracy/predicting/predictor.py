@@ -90,7 +90,8 @@ class Predictor:
         if false_alarms < (lowest := calibration.lowest_rate):
             count = len(calibration.suspicions)
             warn(f"The run's {count:,} validation numerals can promise no fewer than {lowest:.2%} false alarms.")
-        places, threshold, findings = places_in(document, self.style, unit), calibration.threshold(false_alarms), []
+        places, threshold = places_in(document, self.style, unit), calibration.threshold(false_alarms)
+        findings: list[dict[str, Any]] = []
         with progress("Checking", len(places)) as advance:
             for (line, column, written, _), found in zip(places, self.judge([p.example for p in places]), strict=True):
                 if found["suspicion"] > threshold or (line, column) in also:

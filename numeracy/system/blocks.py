@@ -15,14 +15,22 @@ Block = Mapping[str, Any]  # of arrays
 
 
 def in_blocks(
-    folder: Path, rows: np.ndarray, size: int, work: Callable[[np.ndarray], Block], description: str
+    folder: Path,
+    rows: np.ndarray,
+    size: int,
+    work: Callable[[np.ndarray], Block],
+    description: str,
+    prepare: Callable[[], Any] = lambda: None,
 ) -> Iterator[Block]:
     """Do `work` on each `size` rows that `folder` lacks, and return all the blocks in order, to be read when needed.
 
-    The processes meet after each round, so none waits for longer than one block takes.
+    The processes meet after each round, so none waits for longer than one block takes. For that, all of them
+    `prepare` what `work` needs if any has work to do.
     """
     paths = {start: folder / f"{start}.npz" for start in range(0, len(rows), size)}
     missing = distributed.on_first(lambda: [start for start, path in paths.items() if not _is_whole(path)])
+    if missing:
+        prepare()
     with progress(description, len(paths), len(paths) - len(missing)) as advance:
         for first in range(0, len(missing), distributed.world_size()):
             starts = missing[first : first + distributed.world_size()]

@@ -77,3 +77,36 @@ def test_the_guides_example_on_two_processes(models, here):
     scores = re.findall(r"top-10: ([\d.]+)", run_process(prefix=["example.py"]).ok().out)
     assert len(scores) == 2 and scores[0] == scores[1] and float(scores[0]) > 0
     assert Datastore(["store"]).count == len(parts(models["bert"])[1].split("train"))
+
+
+UNEVEN = """
+from datetime import timedelta
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np, torch
+from numeracy.callbacks import datastore
+from numeracy.system import distributed
+from numeracy.system.row_log import RowLog
+
+class Batch(list):
+    rows = property(np.array)
+
+distributed.connect("gloo", timedelta(minutes=2))
+datastore.MEETING, log, gather, met = 3, RowLog(Path("log"), 11, {"k": 1}), distributed.gather, []
+distributed.gather = lambda mine: met.append(mine) or gather(mine)
+writer = datastore.RowWriter(log, lambda: log.collect({"k": Path("k.npy")}))
+module = SimpleNamespace(device=torch.device("cpu"))
+for row in [0] if distributed.rank() == 0 else range(1, 11):
+    writer.on_predict_batch_end(None, module, {"k": torch.tensor([[1.0 * row]])}, Batch([row]))
+writer.on_predict_epoch_end(None, module)
+assert len(met) >= 4
+distributed.disconnect()
+"""
+
+
+@pytest.mark.slow
+def test_a_process_with_little_to_encode_waits_in_short_rounds(here):
+    torchrun = ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1", "--nproc-per-node=2"]
+    run_process(write(here / "uneven.py", UNEVEN), prefix=torchrun).ok()
+    assert np.load("k.npy").ravel().tolist() == list(range(11))

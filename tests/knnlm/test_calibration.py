@@ -46,7 +46,7 @@ def test_rows_that_tune_do_not_calibrate_and_each_split_is_searched_once(cli, mn
 def test_the_fusion_stops_on_training_passages_and_is_fitted_once(cli, mnp_args, here, monkeypatch):
     trained = recording(monkeypatch, calibrate, "train")
     cli("evaluate", *mnp_args, "knn.fusion=true", "data.limit=40", "run_dir=r").ok()
-    ((learning, stopping, _),), first = trained, metrics_of("r")
+    ((learning, stopping, *_),), first = trained, metrics_of("r")
     assert 0 < len(stopping) < len(learning) == first["train/count"] - len(stopping)
     assert calibrated_on(here / "r") == first["val/count"]
     cli("evaluate", "run=r", "knn.lam=0.9", "knn.tolerance=30", "run_dir=mixed").ok()

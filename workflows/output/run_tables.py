@@ -28,6 +28,15 @@ FORECASTS = {
     "correct numerals flagged, aiming at 1%": "slips/false_alarms",
     "  those slips flagged": "slips/caught",
 }
+SLIPS = {
+    "none (false alarms)": "false_alarms",
+    "10 times too large": "x10/caught",
+    "10 times too small": "div10/caught",
+    "1,000 times too large": "x1000/caught",
+    "1,000 times too small": "div1000/caught",
+    "a lost decimal point": "lost_point/caught",
+    "two digits swapped": "swapped/caught",
+}
 SEARCHES = {"window": "context range", "corpus": "datastore"}
 SUBSETS = {
     "known": "known",
@@ -109,6 +118,10 @@ def _of_numerals(split: str, scores: Mapping[str, float]) -> Iterator[Table]:
 
     columns = {"score": "{}", "95% interval, from": "{}_low", "to": "{}_high", "not repeated": "unrepeated/{}"}
     yield _grid("forecasts", "Intervals and slips, calibrated on validation data", [""], FORECASTS, columns, scores)
+
+    kinds = {"amounts": "amounts", "years and dates": "dates"}
+    columns = {f"of {scores.get(f'slips/{key}/count', 0):,} {name}": f"slips/{key}/{{}}" for name, key in kinds.items()}
+    yield _grid("slips", "Planted slips that are flagged, aiming at 1% false alarms", ["slip"], SLIPS, columns, scores)
 
     columns = {f"top-{top}{within}": f"top{top}_err{e}" for within, e in errors.items() for top in (1, 3, 10)}
     for kind, what in SEARCHES.items():

@@ -1,6 +1,6 @@
 """What a kNN-LM learns before it is scored: its settings, the fusion and the calibration. No row serves two of them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -46,10 +46,12 @@ def calibrate(stage: Stage, forecaster: Forecaster, validation: Queries, trainin
         if knn.tune and len(tuning):
             some = validation[sample(tuning, MOST_VALIDATION)]
             forecaster.mixture = distributed.on_first(lambda: tune(forecaster.candidates, some, asked))
+        steps = work / "steps"
         if knn.fusion:
-            forecaster.scorer = _fusion(forecaster, training(), stage.job.config.seed, work / "evidence")
-        forecaster.calibration = _calibration(forecaster, validation, sample(held, MOST_VALIDATION), work / "held")
-        distributed.on_first(lambda: (save(forecaster, folder, model), remove(work / "evidence")))
+            forecaster.scorer = _fusion(forecaster, training(), stage.job.config.seed, steps / "evidence")
+        forecaster.calibration = _calibration(forecaster, validation, sample(held, MOST_VALIDATION), steps / "held")
+        distributed.on_first(lambda: save(forecaster, folder, model))
+        distributed.on_first(lambda: remove(steps))
 
     once(work, folder.exists, fit)
     Saved(folder).restore(forecaster)
@@ -100,15 +102,17 @@ def _fusion(forecaster: Forecaster, queries: Queries, seed: int, folder: Path) -
         answers = [candidates.index_of(numeral) for candidates, numeral in described]
         return {"answers": answers} | {str(at): candidates.features for at, (candidates, _) in enumerate(described)}
 
-    def learn(blocks: Iterator[Block]) -> Scorer:
+    def learn(_: np.ndarray) -> Block:
         pairs = ((block[str(at)], answer) for block in blocks for at, answer in enumerate(block["answers"].tolist()))
         cases = [Case(features, key, answer) for (features, answer), key in zip(pairs, queries.keys, strict=True)]
         stopping, learning = ([cases[row] for row in part] for part in _shares(queries, rows, 10))
-        return train(learning, stopping or learning, seed, use_keys="key" not in (forecaster.without or ()))
+        scorer = train(learning, stopping or learning, seed, "key" not in (forecaster.without or ()), device)
+        return {name: tensor.cpu().numpy() for name, tensor in scorer.state_dict().items()}
 
-    rows = np.arange(len(queries))
-    blocks = in_blocks(folder, rows, BLOCK, describe, "Gathering evidence")
-    return distributed.on_first(lambda: learn(blocks))
+    rows, device = np.arange(len(queries)), forecaster.retriever.device
+    blocks = in_blocks(folder, rows, BLOCK, describe, "Gathering evidence", forecaster.prepare)
+    (tensors,) = in_blocks(folder / "scorer", rows[:1], 1, learn, "Learning")  # kept, as the calibration goes with it
+    return Scorer.of(tensors, device)
 
 
 def _calibration(forecaster: Forecaster, queries: Queries, rows: np.ndarray, folder: Path) -> Calibration:
@@ -116,6 +120,6 @@ def _calibration(forecaster: Forecaster, queries: Queries, rows: np.ndarray, fol
         some = queries[rows]
         return vars(Calibration.fit(map(forecaster.belief, some), [example.numeral for example in some.examples]))
 
-    blocks = list(in_blocks(folder, rows, BLOCK, measure, "Calibrating"))
+    blocks = list(in_blocks(folder, rows, BLOCK, measure, "Calibrating", forecaster.prepare))
     depths, suspicions = ([float(x) for block in blocks for x in block[name]] for name in ("depths", "suspicions"))
     return Calibration(sorted(depths), sorted(suspicions))

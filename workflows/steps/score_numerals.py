@@ -22,6 +22,7 @@ from numeracy.knnlm.ranking import Mixture
 from numeracy.knnlm.tuning import LARGEST_K
 from numeracy.metrics.forecasts import forecast_scores
 from numeracy.metrics.numerals import unrepeated, vocabulary_subsets, written_accuracy
+from numeracy.metrics.slips import caught_by_kind, is_date
 from numeracy.system import distributed
 from numeracy.system.blocks import Block, in_blocks
 from numeracy.system.storage import fingerprint
@@ -29,9 +30,11 @@ from numeracy.system.terminal import note
 from numeracy.text.examples import text_hashes
 from numeracy.workflows.job.stage import Outcome, Stage
 from numeracy.workflows.steps.calibrate import BLOCK, calibrate, sample, unseen_rows
-from numeracy.workflows.steps.encode import CACHE_FORMAT, Encoded, Encoding, cache_of, datastore_of
+from numeracy.workflows.steps.encode import Encoded, Encoding, cache_of, datastore_of
 
 MOST_TRAINING = 12_000  # the fusion holds about 0.1 MB for each numeral that it learns from
+LINE_FORMAT = 2  # of cached forecasts
+SAVED = ["lm", "knn", "mixture", "knnlm"]  # the rankings that each prediction keeps
 SEARCHED = 4096  # queries at once
 REACH, NEIGHBOUR_REACH = 4096, 300  # characters on each side of the numeral in a saved prediction, and its neighbours
 SLOW_SEARCH, RECALL_SAMPLE = 300, 256  # seconds; queries
@@ -59,7 +62,7 @@ def score_knnlm(stage: Stage) -> Outcome:
             fit = calibrate(stage, forecaster, queries, training)
         if name == "val" and retriever.approximate:
             metrics["datastore/recall"] = distributed.on_first(partial(_recall, forecaster, queries))
-        folder = encoded.folder / f"forecasts-{fingerprint(CACHE_FORMAT, fit, knn.tolerance)}"
+        folder = encoded.folder / f"forecasts-{fingerprint(LINE_FORMAT, fit, knn.tolerance)}"
         rankings, lines = _rankings(forecaster, queries), _forecasts(forecaster, queries, knn.tolerance, folder)
         rankings |= {system: [line[system] for line in lines] for system in ("knnlm", "tolerant") if system in lines[0]}
         for system, other in compared.items():
@@ -75,7 +78,7 @@ def score_knnlm(stage: Stage) -> Outcome:
             yield {
                 "text": example.masked(reach=REACH),
                 "target": example.numeral,
-                **{system: rankings[system][row] for system in ("lm", "knn", "mixture", "knnlm") if system in rankings},
+                **{system: rankings[system][row] for system in SAVED if system in rankings},
                 "subsets": [name for name, inside in subsets.items() if inside[row]],
                 "neighbours": datastore.neighbours(queries.ids[row, :shown], queries.distances[row], NEIGHBOUR_REACH),
             } | line
@@ -137,7 +140,7 @@ def _forecasts(forecaster: Forecaster, queries: Queries, tolerance: int | None, 
     def forecast(rows: np.ndarray) -> Block:
         return {"lines": json.dumps([forecaster.forecast(query, tolerance) for query in queries[rows]]).encode()}
 
-    blocks = in_blocks(folder, np.arange(len(queries)), BLOCK, forecast, "Forecasting")
+    blocks = in_blocks(folder, np.arange(len(queries)), BLOCK, forecast, "Forecasting", forecaster.prepare)
     return [line for block in blocks for line in json.loads(block["lines"].item())]
 
 
@@ -162,7 +165,9 @@ def _scores(
     accuracy = written_accuracy(rankings, truths, subsets)
     scores = {name: x for name, x in accuracy.items() if "tolerant/" not in name or name.endswith(f"_err{tolerance}")}
     scores["in_datastore_count"] = int(np.isin(passages, forecaster.retriever.datastore.passage_hashes).sum())
-    return scores | forecast_scores(lines, truths, forecaster.calibration.threshold(), passages, subsets["unrepeated"])
+    threshold, dates = forecaster.calibration.threshold(), np.array(list(map(is_date, split.examples)))
+    scores |= forecast_scores(lines, truths, threshold, passages, subsets["unrepeated"])
+    return scores | caught_by_kind(lines, threshold, dates)
 
 
 def _recall(forecaster: Forecaster, queries: Queries) -> float:

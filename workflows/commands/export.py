@@ -1,0 +1,20 @@
+from pathlib import Path
+
+from numeracy.configs.loader import parse
+from numeracy.errors import UserError
+
+USAGE = """Usage: numeracy export run=RUN out=DIR
+
+Copies a finished run of task=mnp as a checker that holds none of its corpus's text, for `numeracy check run=DIR` and
+`numeracy predict run=DIR`. A fusion that searches by words is first fitted and calibrated again without them, which
+reads the run's data and takes the machine's settings of `numeracy evaluate`, such as trainer.devices.
+"""
+
+
+def main(arguments: list[str]) -> None:
+    given = parse(arguments)
+    if not (given.get("run") and given.get("out")):
+        raise UserError("Say which run to export, and where to: numeracy export run=RUN out=DIR")
+    from numeracy.workflows.export import export
+
+    export(Path(given.pop("run")).expanduser(), Path(given.pop("out")).expanduser(), given)

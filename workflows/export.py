@@ -1,0 +1,95 @@
+"""A run as a checker that can be shared: its model, keys, numerals and calibration, and no word of its corpus."""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from numeracy.configs.loader import load
+from numeracy.datastore.read import Datastore
+from numeracy.datastore.retrieve import Retriever
+from numeracy.datastore.write import Addition
+from numeracy.encoder.source import SEEN
+from numeracy.errors import UserError
+from numeracy.knnlm.saved import Saved, save
+from numeracy.predicting.model import SavedModel
+from numeracy.predicting.numerals import Numerals
+from numeracy.predicting.unchanged import check_weights
+from numeracy.runs import FORMAT, RunFolder
+from numeracy.system.storage import fingerprint, write_json, written_aside
+from numeracy.system.terminal import is_first_process, printable, results, warn
+from numeracy.text.examples import Example
+from numeracy.workflows.launch.quiet import quieten
+from numeracy.workflows.run import execute
+
+WITHHELD = "(text withheld) "
+
+
+def export(path: Path, out: Path, settings: dict[str, str]) -> None:
+    quieten()
+    run = RunFolder(path)
+    if not (run.finished and run.calibration.is_dir()):
+        raise UserError(f"{path} is not a finished run of task=mnp, so it has no checker to export.")
+    if out.is_file() or (out.exists() and any(out.iterdir())):
+        raise UserError(f"{out} is not empty. Give out= a new folder.")
+    if stray := [key for key in settings if not key.startswith(("trainer", "model.trust_remote_code"))]:
+        raise UserError(f"export takes run=, out= and trainer.* settings, and not {stray[0]}=.")
+    run = _without_words(run, settings)
+    if not is_first_process():
+        return
+    saved = Saved(run.calibration)
+    model = SavedModel(saved.model, run, torch.device("cpu"), run.config()["model"]["trust_remote_code"])
+    check_weights(model, run)
+    forecaster = Numerals(model, saved).forecaster
+    card = replace(model.card, files=model.source.fingerprint, backbone=forecaster.retriever.datastore.recipe.weights)
+    with written_aside(out) as aside:
+        checker = RunFolder(aside)
+        shutil.copytree(saved.model, checker.model, ignore=shutil.ignore_patterns(SEEN, "calibration"))
+        card.save(checker.model)
+        retriever = _without_text(forecaster.retriever, model, run.record()["precision"], checker.datastore)
+        save(replace(forecaster, retriever=retriever), checker.calibration, checker.model)
+        write_json(checker.record_file, _record(run))
+    if model.card.trained_on:
+        warn("The model was fine-tuned, and weights can memorise text. With mnp.finetune_share=0 they hold none.")
+    results.print(printable(f"Exported: numeracy check run={out} FILE"), soft_wrap=True)
+
+
+def _without_words(run: RunFolder, settings: dict[str, str]) -> RunFolder:
+    """The run, or an evaluation of it whose fusion was fitted and calibrated for what the checker can see."""
+    without = Saved(run.calibration).settings["without"]
+    if without is None or "words" in without:
+        return run
+    fewer = {"knn.fusion_without": f"[{','.join([*without, 'words'])}]", "split": run.config()["split"]}
+    if not run.model.is_dir():
+        raise UserError(
+            f"The fusion of {run.path} searches the corpus's words. Repeat its evaluate command with "
+            f"knn.fusion_without={fewer['knn.fusion_without']} and a new run_dir, and export that."
+        )
+    return execute(load({"run": str(run.path)} | fewer | settings, "evaluate"), "evaluate")
+
+
+def _without_text(retriever: Retriever, model: SavedModel, precision: str, folder: Path) -> Retriever:
+    """The keys are sorted by numeral, since their order would tell which numerals stood in one passage."""
+    datastore, window = retriever.datastore, retriever.window
+    (numerals, of_key), keys = datastore.numerals, datastore.keys(window, np.arange(datastore.count))
+    order = np.lexsort((keys[:, 0], np.argsort(np.argsort(np.array(numerals, object)))[of_key]))
+    texts = [WITHHELD + numerals[index] for index in of_key[order]]
+    examples = [Example(text, "", span=(len(WITHHELD), len(text))) for text in texts]
+    recipe = replace(datastore.recipe, model="model", windows=[window])
+    reading, content = (recipe, model.tokeniser.notation, model.style), fingerprint(datastore.fingerprint)
+    Addition(folder, *reading, "withheld", examples, content, precision).commit_keys({window: keys[order]})
+    exported = replace(retriever, datastore=Datastore([folder], verify=False))
+    exported.prepare()
+    return exported
+
+
+def _record(run: RunFolder) -> dict:
+    """What `Predictor` reads of a run, and no path or name."""
+    config = run.config()
+    kept: dict = {name: config[name] for name in ("task", "facts", "notation", "numerals") if name in config}
+    data = {name: value for name, value in config["data"].items() if name in ("max_length", "rule")}
+    kept |= {"data": data, "model": {"fast": config["model"]["fast"]}}
+    blank: dict[str, dict] = {"identity": {}, "data_hashes": {}}
+    return {"format": FORMAT, "exported": True, "precision": run.record()["precision"], "config": kept} | blank
