@@ -1,0 +1,162 @@
+"""A document as the detectors see it, whatever format it was saved in."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Literal, NamedTuple
+
+from numeracy.checking.dates import Sort, sorts_of
+from numeracy.checking.unchecked import unchecked_in
+from numeracy.text.numerals import value_of
+from numeracy.text.styles import Style
+
+EVERYDAY = Style(words=True, scales=True, signs=True)
+Span = tuple[int, int]
+
+
+class Place(NamedTuple):
+    """Where a character stands in the source, counted from 1. A Word file's paragraph is its `line` too."""
+
+    line: int
+    column: int
+    page: int | None = None  # of a PDF, whose lines are counted on each page
+    paragraph: int | None = None  # of a Word file
+
+
+@dataclass(eq=False)
+class Block:
+    """A paragraph with its wrapped lines joined, a heading, or a table's cell."""
+
+    text: str = ""
+    role: Literal["prose", "heading", "cell"] = "prose"
+    # From each of these offsets on, `text` follows the source character by character.
+    anchors: list[tuple[int, Place]] = field(default_factory=list, repr=False)
+    skipped: list[Span] = field(default_factory=list, repr=False)  # what the markup shows to be no prose, such as code
+    row_heading: str = ""
+    column_heading: str = ""
+    numerals: list["Located"] = field(default_factory=list, repr=False)  # filled by `Document`
+
+    def place(self, offset: int) -> Place:
+        start, place = self.anchors[max(bisect_right(self.anchors, offset, key=lambda anchor: anchor[0]) - 1, 0)]
+        return place._replace(column=place.column + offset - start)
+
+
+@dataclass(frozen=True)
+class Located:
+    """A numeral in its block. `text` is as written, with its sign and scale word, and `standard` is in digits."""
+
+    block: Block = field(repr=False)
+    start: int
+    end: int
+    text: str
+    standard: str
+    sort: Sort
+
+    @property
+    def value(self) -> Decimal:
+        return value_of(self.standard)
+
+    @property
+    def is_amount(self) -> bool:
+        return self.sort == "amount"
+
+    @property
+    def place(self) -> Place:
+        return self.block.place(self.start)
+
+    def marked(self, reach: int = 120) -> str:
+        """The words around it, with the numeral in `[[ ]]`."""
+        text = self.block.text
+        return f"{text[max(self.start - reach, 0) : self.start]}[[{self.text}]]{text[self.end : self.end + reach]}"
+
+
+@dataclass(eq=False)
+class Table:
+    """A rectangle of cells. A merged cell's text stands in its first position, and the others are empty."""
+
+    rows: list[list[Block]]
+    header_rows: int  # how many of `rows` hold the columns' headings; the first column holds the rows'
+    caption: str = ""  # or else the block before the table, which often gives the unit
+
+
+@dataclass(eq=False)
+class Document:
+    """`blocks` are in reading order, and include the cells of `tables`."""
+
+    blocks: list[Block]
+    tables: list[Table] = field(default_factory=list)
+    style: Style = EVERYDAY
+    name: str = ""
+
+    def __post_init__(self) -> None:
+        for block in self.blocks:
+            block.numerals = _locate(block, self.style)
+
+    @property
+    def passages(self) -> list[Block]:
+        """The blocks outside tables."""
+        return [block for block in self.blocks if block.role != "cell"]
+
+    @property
+    def numerals(self) -> list[Located]:
+        """All that are to be checked, in reading order."""
+        return [numeral for block in self.blocks for numeral in block.numerals]
+
+    @classmethod
+    def of(cls, text: str, *tables: Sequence[Sequence[str]], style: Style = EVERYDAY) -> "Document":
+        """Plain text, whose paragraphs end at a blank line, followed by tables that are lists of rows.
+
+        A row's place is a line of its own below the text, in which tabs part the cells.
+        """
+        blocks, built, lines = [], [], text.split("\n")
+        for match in re.finditer(r"[^\n]*\S[^\n]*(?:\n[^\S\n]*\S[^\n]*)*", text):
+            starts = [0, *(end.end() for end in re.finditer("\n", match[0]))]
+            anchors = [(at, Place(n, 1)) for n, at in enumerate(starts, text.count("\n", 0, match.start()) + 1)]
+            blocks.append(Block(match[0].replace("\n", " "), anchors=anchors))
+        for rows in tables:
+            cells = []
+            for row in rows:
+                lines.append("")
+                columns = (1 + sum(len(cell) + 1 for cell in row[:n]) for n in range(len(row)))
+                cells.append([Block(t, "cell", [(0, Place(len(lines), c))]) for t, c in zip(row, columns, strict=True)])
+            built.append(table_of(cells, caption=blocks[-1].text if blocks and not built else ""))
+            blocks += [cell for row in cells for cell in row]
+        return cls(blocks, built, style)
+
+
+_FIGURE = re.compile(r"[\s$€£¥₹(−–+<>~-]*(?!(?:19|20)\d\d\b(?![.,]\d))\.?\d[\d.,\s]*[%)\s]*[A-Za-z]{0,8}")
+
+
+def table_of(rows: list[list[Block]], header_rows: int | None = None, caption: str = "") -> Table:
+    """Give each cell its headings. Unless the markup says, the header is the rows above the first figure."""
+    width = max(map(len, rows), default=0)
+    rows = [row + [Block(role="cell") for _ in range(width - len(row))] for row in rows]
+    if header_rows is None:
+        figures = (n for n, row in enumerate(rows) if any(_FIGURE.fullmatch(cell.text[:60]) for cell in row[1:]))
+        header_rows = next(figures, 1)
+        # A row with a first cell and no other opens a section of the body.
+        while header_rows > 1 and not any(cell.text for cell in rows[header_rows - 1][1:]):
+            header_rows -= 1
+    for column in range(width):
+        heading = " ".join(filter(None, (row[column].text for row in rows[:header_rows])))
+        for row in rows[header_rows:]:
+            row[column].column_heading, row[column].row_heading = heading, row[0].text if column else ""
+    return Table(rows, header_rows, caption)
+
+
+def _locate(block: Block, style: Style) -> list[Located]:
+    if not (found := style.find(block.text)):
+        return []
+    hidden = _mask(len(block.text), [*block.skipped, *unchecked_in(block.text)])
+    kept = [numeral for numeral in found if not any(hidden[numeral.start : numeral.end])]
+    sorts = sorts_of(block.text, kept)
+    return [Located(block, n.start, n.end, n.text, n.standard, sort) for n, sort in zip(kept, sorts, strict=True)]
+
+
+def _mask(length: int, spans: Iterable[Span]) -> bytearray:
+    mask = bytearray(length)
+    for start, end in spans:
+        mask[start:end] = b"\1" * (end - start)
+    return mask
