@@ -24,13 +24,26 @@ class Place(NamedTuple):
     page: int | None = None  # of a PDF, whose lines are counted on each page
     paragraph: int | None = None  # of a Word file
 
+    def __str__(self) -> str:
+        if self.paragraph:
+            return f"paragraph {self.paragraph}"
+        return f"page {self.page}, line {self.line}" if self.page else f"line {self.line}, column {self.column}"
+
+
+class Comment(NamedTuple):
+    """What the writer says to the checker. One in Word is attached to a stretch of text, which stops at `end`."""
+
+    text: str
+    place: Place
+    end: Place | None = None
+
 
 @dataclass(eq=False)
 class Block:
-    """A paragraph with its wrapped lines joined, a heading, or a table's cell."""
+    """A paragraph with its wrapped lines joined, a heading, a table's cell, or a listing."""
 
     text: str = ""
-    role: Literal["prose", "heading", "cell"] = "prose"
+    role: Literal["prose", "heading", "cell", "code"] = "prose"
     # From each of these offsets on, `text` follows the source character by character.
     anchors: list[tuple[int, Place]] = field(default_factory=list, repr=False)
     skipped: list[Span] = field(default_factory=list, repr=False)  # what the markup shows to be no prose, such as code
@@ -89,15 +102,17 @@ class Document:
     tables: list[Table] = field(default_factory=list)
     style: Style = EVERYDAY
     name: str = ""
+    comments: list[Comment] = field(default_factory=list)
+    plain_text: str = ""  # the source, if it has no markup
 
     def __post_init__(self) -> None:
         for block in self.blocks:
-            block.numerals = _locate(block, self.style)
+            block.numerals = locate(block, self.style)
 
     @property
     def passages(self) -> list[Block]:
-        """The blocks outside tables."""
-        return [block for block in self.blocks if block.role != "cell"]
+        """The blocks outside tables and listings."""
+        return [block for block in self.blocks if block.role in ("prose", "heading")]
 
     @property
     def numerals(self) -> list[Located]:
@@ -129,16 +144,25 @@ class Document:
 _FIGURE = re.compile(r"[\s$€£¥₹(−–+<>~-]*(?!(?:19|20)\d\d\b(?![.,]\d))\.?\d[\d.,\s]*[%)\s]*[A-Za-z]{0,8}")
 
 
+def is_figure(text: str) -> bool:
+    """Whether a cell holds an amount and little else."""
+    return bool(_FIGURE.fullmatch(text[:60]))
+
+
+def count_header_rows(rows: list[list[Block]]) -> int:
+    """The rows above the first figure."""
+    count = next((n for n, row in enumerate(rows) if any(is_figure(cell.text) for cell in row[1:])), 1)
+    # A row with a first cell and no other opens a section of the body.
+    while count > 1 and not any(cell.text for cell in rows[count - 1][1:]):
+        count -= 1
+    return count
+
+
 def table_of(rows: list[list[Block]], header_rows: int | None = None, caption: str = "") -> Table:
-    """Give each cell its headings. Unless the markup says, the header is the rows above the first figure."""
+    """Give each cell its headings."""
     width = max(map(len, rows), default=0)
     rows = [row + [Block(role="cell") for _ in range(width - len(row))] for row in rows]
-    if header_rows is None:
-        figures = (n for n, row in enumerate(rows) if any(_FIGURE.fullmatch(cell.text[:60]) for cell in row[1:]))
-        header_rows = next(figures, 1)
-        # A row with a first cell and no other opens a section of the body.
-        while header_rows > 1 and not any(cell.text for cell in rows[header_rows - 1][1:]):
-            header_rows -= 1
+    header_rows = count_header_rows(rows) if header_rows is None else header_rows
     for column in range(width):
         heading = " ".join(filter(None, (row[column].text for row in rows[:header_rows])))
         for row in rows[header_rows:]:
@@ -146,7 +170,8 @@ def table_of(rows: list[list[Block]], header_rows: int | None = None, caption: s
     return Table(rows, header_rows, caption)
 
 
-def _locate(block: Block, style: Style) -> list[Located]:
+def locate(block: Block, style: Style) -> list[Located]:
+    """The numerals that are to be checked."""
     if not (found := style.find(block.text)):
         return []
     hidden = _mask(len(block.text), [*block.skipped, *unchecked_in(block.text)])

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, get_args
 
 from numeracy.checking.document import Document, Located
 
-Kind = Literal["implausible", "arithmetic", "restated", "impossible"]
+Kind = Literal["impossible", "arithmetic", "restated", "implausible"]
+KINDS: tuple[Kind, ...] = get_args(Kind)  # the surest first
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,25 @@ class Finding:
     others: Sequence[Located] = ()  # the numerals that give it away; the output shows their places
     suggestion: str | None = None  # what could stand in place of `numeral.text`
     details: Mapping[str, Any] = field(default_factory=dict)  # further fields of the JSON output, such as `suspicion`
+
+    def fields(self) -> dict[str, Any]:
+        """What Python and JSON show. Every kind has every field."""
+        return {
+            **_fields(self.numeral),
+            "kind": self.kind,
+            "reason": self.reason,
+            "suggestion": self.suggestion,
+            "others": list(map(_fields, self.others)),
+            "suspicion": None,
+            "expected": None,
+            "slip": None,
+            "neighbours": [],
+            **self.details,
+        }
+
+
+def _fields(numeral: Located) -> dict[str, Any]:
+    return {**numeral.place._asdict(), "numeral": numeral.text, "text": numeral.marked()}
 
 
 class Detector(Protocol):

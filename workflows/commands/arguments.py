@@ -23,7 +23,7 @@ SHARED = dict.fromkeys(("run", "out", "format", "device", "model.trust_remote_co
 SHARED_USAGE = """  out=FILE            write there instead; its suffix chooses the format
   device=NAME         auto, cpu or cuda
   numerals.words=true, numerals.scales=true, numerals.signs=true, numerals.locale=de
-                      read two, 3.5 million, -4 and 1.234,5; by default as the run's own data was read
+                      read two, 3.5 million, -4 and 1.234,5; with a run, by default as its own data was read
   model.trust_remote_code=true"""
 
 
@@ -49,8 +49,6 @@ class Arguments:
                 raise UserError(f"Unknown setting '{key}'.{did_you_mean(key, settings)} See --help.")
             else:
                 rest.append(argument)
-        if not settings["run"]:
-            raise UserError("Name a finished run with run=RUN. See --help.")
         out = Path(settings["out"]).expanduser()
         settings["format"] = settings["format"] or next((f for f in formats if out.suffix.lower() == f".{f}"), "text")
         if settings["format"] not in formats:
@@ -71,28 +69,45 @@ class Arguments:
             raise UserError(f"{key}={self.settings[key]} is not true or false.")
         return text == "true"
 
-    def predictor(self) -> "Predictor":
-        from numeracy.predicting.predictor import Predictor
-        from numeracy.workflows.launch.quiet import quieten
-
-        quieten()
-        given: dict[str, Any] = {
+    def numerals(self) -> dict[str, Any]:
+        """The fields of `Style` that were given."""
+        return {
             key.removeprefix("numerals."): value if key.endswith("locale") else self.flag(key)
             for key, value in self.settings.items()
             if key.startswith("numerals.") and value
         }
+
+    @staticmethod
+    def quieten() -> None:
+        """Call it only if a model is to be loaded, since it imports transformers."""
+        from numeracy.workflows.launch.quiet import quieten
+
+        quieten()
+
+    def predictor(self) -> "Predictor":
+        if not self.settings["run"]:
+            raise UserError("Name a finished run with run=RUN. See --help.")
+        from numeracy.predicting.predictor import Predictor
+
+        self.quieten()
         device, trusted = self.settings["device"] or "auto", self.flag("model.trust_remote_code")
         predictor = Predictor(self.settings["run"], device=device, trust_remote_code=trusted)
-        predictor.style = replace(predictor.style, **given)
+        predictor.style = replace(predictor.style, **self.numerals())
         return predictor
+
+    def is_output(self, path: Path) -> bool:
+        out = Path(self.settings["out"]).expanduser()
+        return out.samefile(path) if out.is_file() and path.exists() else out.absolute() == path.absolute()
+
+    def protect(self, path: Path) -> None:
+        if self.settings["out"] and self.is_output(path):
+            raise UserError(f"out={self.settings['out']} would overwrite the input. Choose another name.")
 
     @contextmanager
     def reading(self, name: str) -> Iterator[Path]:
         """The file to read. Standard input becomes one, so that it is decoded in the same way."""
         if name != STDIN:
-            path, out = Path(name).expanduser(), Path(self.settings["out"]).expanduser()
-            if out.is_file() and path.exists() and out.samefile(path):
-                raise UserError(f"out={out} would overwrite the input. Choose another name.")
+            self.protect(path := Path(name).expanduser())
             yield path
             return
         if sys.stdin.isatty():

@@ -1,0 +1,1 @@
+"""Documents as they are saved. Each format is one module with a `read`, imported when a file needs it."""

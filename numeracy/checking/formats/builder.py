@@ -1,0 +1,163 @@
+"""What every format's reader writes to: pieces of text with their places, and where paragraphs and cells end."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Literal
+
+from numeracy.checking.document import Block, Comment, Place, Span, Table
+from numeracy.checking.formats import limits
+from numeracy.checking.formats.grid import Cell, Grid
+
+GAP = "\ufffc"  # stands for a formula, a picture or a reference, so that what is on its two sides stays apart
+Role = Literal["prose", "heading", "code"]
+Mode = Literal["text", "skipped", "raised", "lowered"]
+
+# A footnote's mark after 200 must not make 2001. The numeral finder reads neither of these rows.
+_SHIFTED = {
+    "raised": str.maketrans("0123456789+-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻"),
+    "lowered": str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉"),
+}
+_INVISIBLE = "\u00ad\u200b\u2060\ufeff"
+_PIECE = re.compile(rf"(?P<words>[^\s{_INVISIBLE}]+(?:(?: |(?<=\d)[\u00a0\u202f\u2009](?=\d))[^\s{_INVISIBLE}]+)*)|\s")
+_KEEPS_HYPHEN = re.compile(r"(?:\b(?:twen|thir|for|fif|six|seven|eigh|nine)ty|\b(?:one|two|three)|\W|\d)-\Z", re.I)
+_REFERENCES = re.compile(r"(?:[\d.]+ )?(?:references|bibliography|works cited|literature cited):?", re.IGNORECASE)
+_ENTRY = re.compile(r"\b(?:1[5-9]|20)\d\d[a-z]?\b|https?://|\A\[\d+\]")
+_AFTER_REFERENCES = re.compile(r"(?:Appendi|Annex|Supplement|Table|Figure)", re.IGNORECASE)
+
+
+class Source:
+    """A file's text, which knows the place of each offset."""
+
+    def __init__(self, text: str) -> None:
+        self.text, self.line_starts = text, [0, *(match.end() for match in re.finditer("\n", text))]
+
+    def place(self, offset: int) -> Place:
+        line = bisect_right(self.line_starts, offset)
+        return Place(line, offset - self.line_starts[line - 1] + 1)
+
+
+@dataclass
+class _Paragraph:
+    role: Role = "prose"
+    parts: list[str] = field(default_factory=list)
+    length: int = 0
+    anchors: list[tuple[int, Place]] = field(default_factory=list)
+    skipped: list[Span] = field(default_factory=list)
+    space_is_due: bool = False
+
+    def append(self, text: str, place: Place, skipped: bool) -> None:
+        if self.space_is_due and self.parts:
+            self.parts.append(" ")
+            self.length += 1
+        self.anchors.append((self.length, place))
+        if skipped:
+            self.skipped.append((self.length, self.length + len(text)))
+        self.parts.append(text)
+        self.length, self.space_is_due = self.length + len(text), False
+
+
+class Builder:
+    """It takes events in any order, since markup is often broken."""
+
+    def __init__(self) -> None:
+        self.blocks: list[Block] = []
+        self.tables: list[Table] = []
+        self.comments: list[Comment] = []
+        self._paragraph, self._grids, self._asides = _Paragraph(), list[Grid](), list[Block]()
+        self._characters, self._cells, self._in_references = 0, 0, False
+
+    def add(self, text: str, place: Place, mode: Mode = "text") -> None:
+        """`text` stands in the source from `place` on. Outside listings, each run of white space becomes a space."""
+        self._characters += len(text)
+        if self._characters > limits.CHARACTERS:
+            raise limits.too_large(f"{limits.CHARACTERS:,} characters of text")
+        if self._paragraph.role == "code":
+            self._paragraph.append(text, place, skipped=True)
+            return
+        line, zero = place.line, place.column
+        for piece in _PIECE.finditer(text.translate(_SHIFTED[mode]) if mode in _SHIFTED else text):
+            if piece["words"]:
+                self._paragraph.append(piece[0], Place(line, zero + piece.start(), *place[2:]), mode == "skipped")
+                continue
+            self.space()
+            if piece[0] == "\n":
+                line, zero = line + 1, 1 - piece.end()
+
+    def space(self) -> None:
+        self._paragraph.space_is_due = True
+
+    def wrap(self, following: str) -> None:
+        """A line ends within a paragraph, perhaps within a word."""
+        paragraph = self._paragraph
+        last = paragraph.parts[-1][-12:] if paragraph.parts else ""
+        paragraph.space_is_due = not re.search(r"\w[-–]\Z", last)
+        if last.endswith("-") and following[:1].islower() and len(last) > 1 and not _KEEPS_HYPHEN.search(last):
+            paragraph.parts[-1], paragraph.length = paragraph.parts[-1][:-1], paragraph.length - 1
+
+    def paragraph(self, role: Role = "prose") -> None:
+        """End the paragraph, if there is one. The next has this role."""
+        done, self._paragraph = self._paragraph, _Paragraph(role)
+        if (text := "".join(done.parts)).strip(f"{GAP} \n"):
+            self._put([Block(text, done.role, done.anchors, done.skipped)])
+        if not self._grids:
+            self.blocks += self._asides
+            self._asides = []
+
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        """A footnote or a text box, which follows the paragraph or table that it interrupts."""
+        held = self.blocks, self._paragraph, self._grids, self._asides
+        self.blocks, self._paragraph, self._grids, self._asides = [], _Paragraph(), [], []
+        yield
+        self.close()
+        made, (self.blocks, self._paragraph, self._grids, self._asides) = self.blocks, held
+        self._asides += made
+
+    def start_table(self) -> None:
+        self.paragraph()
+        self._grids.append(Grid())
+
+    def row(self) -> None:
+        self.paragraph()
+        if self._grids:
+            self._grids[-1].rows.append([])
+
+    def cell(self, columns: int = 1, rows: int = 1, is_header: bool = False) -> None:
+        self.paragraph()
+        if self._grids:
+            self._grids[-1].add(Cell(max(columns, 1), max(rows, 1), is_header))
+
+    def end_table(self) -> None:
+        self.paragraph()
+        if not self._grids:
+            return
+        grid = self._grids.pop()
+        if grid.is_layout:
+            self._put([block for row in grid.rows for cell in row for block in cell.blocks])
+        else:
+            before = self.blocks[-1].text if self.blocks and self.blocks[-1].role != "cell" else ""
+            self.tables.append(table := grid.table(before, limits.CELLS - self._cells))
+            self._cells += len(table.rows) * len(table.rows[0])
+            self._put([cell for row in table.rows for cell in row])
+        self.paragraph()
+
+    def close(self) -> None:
+        self.paragraph()
+        while self._grids:
+            self.end_table()
+
+    def _put(self, blocks: list[Block]) -> None:
+        if grid := next((grid for grid in reversed(self._grids) if grid.rows and grid.rows[-1]), None):
+            grid.rows[-1][-1].blocks += blocks
+            return
+        for block in blocks:
+            if _REFERENCES.fullmatch(block.text) and block.role != "cell":
+                self._in_references = True
+            elif block.role != "prose" or _AFTER_REFERENCES.match(block.text):
+                self._in_references = False
+            elif self._in_references and _ENTRY.search(block.text):
+                block.skipped = [(0, len(block.text))]
+        self.blocks += blocks

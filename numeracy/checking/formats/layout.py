@@ -1,0 +1,163 @@
+"""Paragraphs and tables, from text that has only positions to show them: a PDF's, or plain text in columns."""
+
+import re
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby, pairwise
+
+from numeracy.checking.document import Place, is_figure
+from numeracy.checking.formats.builder import Builder, Mode
+
+BULLET = re.compile(r"\s*(?:[•◦▪‣●■*\uf0b7-]|\(?\d{1,2}[.)]|\(?[a-z]\)|\[\d+\])(?:\s|\Z)")
+SENTENCE_END = re.compile(r"[.!?:][\"')\]”’]*\s*\Z")
+_LEADS_IN = re.compile(rf"{BULLET.pattern}|[$€£¥₹]|\d{{1,2}}(?:\.\d{{1,2}}){{2,4}}")
+
+
+@dataclass
+class Run:
+    """Text on one line, with no wide gap in it. `base` grows down the page."""
+
+    left: float
+    right: float
+    base: float
+    size: float
+    pieces: list[tuple[str, Mode]]
+    place: Place
+
+    @property
+    def text(self) -> str:
+        return "".join(text for text, _ in self.pieces)
+
+    def is_before(self, other: "Run") -> bool:
+        """On the same line."""
+        same_page = self.place.page == other.place.page
+        return same_page and abs(other.base - self.base) < self.size / 2 and other.left >= self.right
+
+
+Stack = list[Run]  # lines under each other: a paragraph, or a cell
+Row = list[Stack]  # stacks side by side
+
+
+def write(runs: list[Run], out: Builder) -> None:
+    sizes = Counter[int]()
+    for run in runs:
+        sizes[round(run.size)] += len(run.text)
+    body, last = max(sizes, key=sizes.__getitem__, default=0), None
+    for is_table, rows in _sections(_rows(_with_bullets(runs))):
+        if is_table:
+            write_table(rows, out)
+            last = None
+            continue
+        for stack in (stack for row in rows for stack in row):
+            if last and (last.is_before(stack[0]) or _goes_on(last, stack[0])):
+                out.wrap(stack[0].text)
+            else:
+                out.paragraph("heading" if stack[0].size > 1.12 * body and len(stack) < 4 else "prose")
+            _write_stack(stack, out)
+            last = stack[-1]
+
+
+def write_table(rows: list[Row], out: Builder) -> None:
+    """The columns are those of the fullest rows. A figure goes to the nearest, and words to the one they start in."""
+    most = max(map(len, rows))
+    full = [[_extent(stack) for stack in row] for row in rows if len(row) == most]
+    columns = [(min(left for left, _ in cells), max(right for _, right in cells)) for cells in zip(*full, strict=True)]
+    if columns[0][0] > (margin := min(_extent(row[0])[1] for row in rows)):
+        columns.insert(0, (margin, margin))
+    borders = [(one[1] + other[0]) / 2 for one, other in pairwise(columns)]
+    out.start_table()
+    for row in rows:
+        out.row()
+        done = 0
+        for stack in row:
+            left, right = _extent(stack)
+            column = bisect_right(borders, (left + right) / 2 if is_figure(stack[0].text) else left)
+            for _ in range(done, column + 1):
+                out.cell()
+            done = max(done, column + 1)
+            out.space()
+            _write_stack(stack, out)
+    out.end_table()
+
+
+def _with_bullets(runs: list[Run]) -> list[Run]:
+    """A bullet or a currency sign belongs to what follows it, however far away that is."""
+    joined: list[Run] = []
+    for run in runs:
+        if joined and (last := joined[-1]).is_before(run) and _LEADS_IN.fullmatch(last.text) and last.text != "-":
+            last.pieces, last.right, last.size = [*last.pieces, (" ", "text"), *run.pieces], run.right, run.size
+        else:
+            joined.append(run)
+    return joined
+
+
+def _rows(runs: list[Run]) -> list[Row]:
+    rows: list[Row] = []
+    # Most lines follow each other at the distance of the lines of a paragraph, even if that is double.
+    steps = Counter(round((b.base - a.base) / a.size, 1) for a, b in pairwise(runs) if b.text[:1].islower())
+    leading = next((step for step, _ in steps.most_common() if 0.7 < step < 3), 1.2)
+    for run, following in zip(runs, [*runs[1:], None], strict=True):
+        row = rows[-1] if rows and rows[-1][-1][-1].place.page == run.place.page else None
+        if row and _is_below(row, run, following, leading):
+            row[-1].append(run)
+        elif row and _is_beside(row, run):
+            row.append([run])
+        else:
+            rows.append([[run]])
+    return rows
+
+
+def _is_below(row: Row, run: Run, following: Run | None, leading: float) -> bool:
+    above = row[-1][-1]
+    if not 0.5 < (run.base - above.base) / above.size < leading + 0.2 or abs(run.size / above.size - 1) > 0.1:
+        return False
+    if run.left > above.right or run.right < above.left or (len(row) > 1 and run.left < row[-2][-1].right):
+        return False
+    if following and run.is_before(following) and (following.left < above.right or not run.text[:1].islower()):
+        return False  # it opens a table's row
+    is_indented = run.left > above.left + above.size / 2 and not BULLET.match(row[-1][0].text)
+    is_new = BULLET.match(run.text) and (SENTENCE_END.search(above.text) or BULLET.match(row[-1][0].text))
+    is_short = above.right < run.right - 8 * above.size
+    return not (is_new or (SENTENCE_END.search(above.text) and (is_indented or is_short)))
+
+
+def _is_beside(row: Row, run: Run) -> bool:
+    top, bottom = min(stack[0].base for stack in row[-3:]), max(stack[-1].base for stack in row[-3:])
+    is_level = top - 1.6 * run.size < run.base < bottom + 0.7 * run.size
+    return len(row[-1]) < 8 and is_level and run.left >= _extent(row[-1])[1]
+
+
+def _sections(rows: list[Row]) -> Iterator[tuple[bool, list[Row]]]:
+    """A table is two or more rows of several cells, with a figure. A short line between two such rows is one too."""
+    wide = [len(row) > 1 for row in rows]
+    for n in range(1, len(rows) - 1):
+        if len(rows[n]) == 1 and wide[n - 1] and len(rows[n + 1]) > 1:
+            is_caption = re.match(r"(?i:table)\b", rows[n][0][0].text)
+            wide[n] = _extent(rows[n][0])[1] < rows[n + 1][1][0].left and not is_caption
+    for is_wide, group in groupby(zip(wide, rows, strict=True), key=lambda pair: pair[0]):
+        section = [row for _, row in group]
+        has_figure = any(is_figure(stack[0].text) for row in section for stack in row[1:])
+        yield is_wide and len(section) > 1 and has_figure, section
+
+
+def _goes_on(last: Run, run: Run) -> bool:
+    """A sentence that crosses into another column or page."""
+    is_elsewhere = last.place.page != run.place.page or run.base < last.base + last.size / 2
+    is_open = not SENTENCE_END.search(last.text) and abs(run.size / last.size - 1) < 0.1
+    return is_open and (run.text[:1].islower() or (is_elsewhere and len(last.text) > 30 and not BULLET.match(run.text)))
+
+
+def _extent(stack: Stack) -> tuple[float, float]:
+    return min(run.left for run in stack), max(run.right for run in stack)
+
+
+def _write_stack(stack: Stack, out: Builder) -> None:
+    for index, run in enumerate(stack):
+        if index:
+            out.wrap(run.text)
+        column = run.place.column
+        for text, mode in run.pieces:
+            out.add(text, run.place._replace(column=column), mode)
+            column += len(text)
