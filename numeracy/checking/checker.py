@@ -6,20 +6,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from numeracy.checking.arithmetic import find_arithmetic
+from numeracy.checking import arithmetic, impossible, restated
 from numeracy.checking.document import EVERYDAY, Document
 from numeracy.checking.findings import KINDS, Detector, Finding
 from numeracy.checking.formats.files import FORMATS, document_of, read_document
 from numeracy.checking.ignoring import without_ignored
-from numeracy.checking.impossible import find_impossible
-from numeracy.checking.restated import find_restated
 from numeracy.errors import UserError, did_you_mean
 
 if TYPE_CHECKING:
     from numeracy.checking.implausible import Implausible
     from numeracy.checking.own_corpus import OwnCorpus
 
-RULES: dict[str, Detector] = {"impossible": find_impossible, "arithmetic": find_arithmetic, "restated": find_restated}
+RULES: dict[str, Detector] = {"impossible": impossible.find, "arithmetic": arithmetic.find, "restated": restated.find}
 _GROUPS = {"all": KINDS, "rules": tuple(RULES)}
 
 

@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import Literal
 
-from numeracy.text.styles import CURRENCIES, Written
+from numeracy.text.digits import CURRENCIES
+from numeracy.text.styles import Written
 
 Sort = Literal["amount", "year", "date", "ordinal"]  # a date is a day, a month, a century or a time of day
 

@@ -50,12 +50,10 @@ _KINDS = {
     "version": rf"\b(?:(?i:versions?|ver\.|release|build|rev\.|revision)|{_SOFTWARE})\s\d+(?:\.[\dx]+)*(?![\d%]|,\d)"
     r"|(?<![\w.])v\.?\d+(?:\.\d+)*|(?:[=~]=|(?<=[a-z])[<>]=)\d+(?:\.\d+)*"
     r"|(?<![\d.])(?!\d\d?\.\d\d?\.(?:19|20)\d\d\b|\d{1,3}(?:\.\d{3})+(?![\d.]))\d{1,4}(?:\.\d{1,4}){2,5}",
-    # The finder would read each of these as a smaller number.
-    "notation": r"(?<![\d.])(?:\d{1,9}(?:\.\d{1,20})? ?[×x·] ?)?\b10(?:[⁻⁰¹²³⁴-⁹]|\^|−\d)[\d⁰¹²³⁴-⁹]{0,3}"
-    r"|(?<![\w.])\d{1,9}(?:\.\d{1,20})?[eE][-+−]?\d+|(?<!\d)\d{1,9} ?[¼-¾⅐-⅞]|\b0x[\da-fA-F]+|\d(?:,?\d){30,}"
-    r"|\b(?=[a-f\d]{0,6}[a-f]\d)[a-f\d]{7,64}\b",
+    "identifier": r"\b0x[\da-fA-F]+|\d(?:,?\d){30,}|\b(?!\d{1,9}e\d\d?\b)(?=[a-f\d]{0,6}[a-f]\d)[a-f\d]{7,64}\b",
+    "power or footnote": r"(?<![×x·*])(?<![×x·*] )(?<![\d.,])10[⁰¹²³⁴-⁹]",
     # COVID-19, TI-84, a unit's power and snake_case_2, but neither "mid-1990s" nor "under-18"
-    "name": r"\b[A-Za-z]{0,20}[A-Z][-‑]\d+(?:\.\d+)?|(?<=\w)_\d+|\b[a-zA-Zμµ]{1,3}−[1-4]\b|\^[-−{(]{0,2}\d+",
+    "name": r"\b[A-Za-z]{0,20}[A-Z][-‑]\d+(?:\.\d+)?|(?<=\w)_\d+|\b[a-zA-Zμµ]{1,3}−[1-4]\b|(?<!10)\^[-−{(]{0,2}\d+",
 }
 _PATTERNS = [re.compile(pattern) for pattern in _KINDS.values()]
 

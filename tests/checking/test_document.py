@@ -15,7 +15,7 @@ from numeracy.checking.document import Document
         "Install version 2, v1.4, Python 3.11, 10.0.0.1 or torch==2.13, at commit 3fa85f6.",
         "2. COVID-19 and the TI-84 follow ISO 9001.",
         "4.2 Results",
-        "It is 5 × 10³ or 1e-5, not `sleep 30`.",
+        "It is 0x1F or 10³, not `sleep 30`.",
     ],
 )
 def test_digits_that_measure_nothing_are_not_checked(text):

@@ -49,7 +49,7 @@ def test_every_format_gives_the_same_document(tmp_path, suffix):
 @pytest.mark.parametrize(
     ("name", "source", "expected"),
     [
-        ("markdown", "1. 1\n2. [a 5](x/7 '7')7 ![9 x](9.png) 9 `4` <code>6</code> 4 \\* &amp; 6", "1 5 7 9 4 6"),
+        ("markdown", "1. 1\n2. [a 5](x/7 '7') 7 ![9 x](9.png) 9 `4` <code>6</code> 4 \\* &amp; 6", "1 5 7 9 4 6"),
         ("markdown", "> It cost $4 and $5,\n> not ~~6~~ $x_1 + 2$ 200<sup>3</sup>[^4].\n\n[^4]: 17", "4 5 200 17"),
         ("markdown", "| a \\| 3 | 3 |\n|--|--|\n| 3 | 3 |\n\n    99\n\n[8]: http://a/8\n<div>\n8\n</div>", "3 3 3 3 8"),
         (

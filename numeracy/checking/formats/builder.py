@@ -119,6 +119,8 @@ class Builder:
     def start_table(self) -> None:
         self.paragraph()
         self._grids.append(Grid())
+        if len(self._grids) > limits.DEPTH:
+            raise limits.too_large(f"{limits.DEPTH} tables within each other")
 
     def row(self) -> None:
         self.paragraph()

@@ -47,10 +47,11 @@ class Markup(HTMLParser):
 
     def read(self, start: int, end: int) -> None:
         """Parse this stretch of the source. Elements stay open from one stretch to the next."""
-        self._start, self._fragment = start, Source(self._source.text[start:end].replace("&", _AMPERSAND))
+        text = self._source.text[start:end].replace("&", _AMPERSAND).replace("<![", "<! ")  # a comment, to a browser
+        self._start, self._fragment = start, Source(text)
         self.reset()
         self.feed(self._fragment.text)
-        self.close()
+        self.handle_data(self.rawdata)  # after a tag that never ends, where `close` takes quadratic time
 
     def text(self, text: str, place: Place, mode: Mode | None = None) -> None:
         if self._open[-1].is_seen:

@@ -96,7 +96,8 @@ def _with_bullets(runs: list[Run]) -> list[Run]:
 def _rows(runs: list[Run]) -> list[Row]:
     rows: list[Row] = []
     # Most lines follow each other at the distance of the lines of a paragraph, even if that is double.
-    steps = Counter(round((b.base - a.base) / a.size, 1) for a, b in pairwise(runs) if b.text[:1].islower())
+    wrapped = ((a, b) for a, b in pairwise(runs) if len(a.text) > 30 and a.text[-1] != "." and b.text[:1].islower())
+    steps = Counter(round((b.base - a.base) / a.size, 1) for a, b in wrapped)
     leading = next((step for step, _ in steps.most_common() if 0.7 < step < 3), 1.2)
     for run, following in zip(runs, [*runs[1:], None], strict=True):
         row = rows[-1] if rows and rows[-1][-1][-1].place.page == run.place.page else None

@@ -7,6 +7,7 @@ MARKUP_BYTES = 20_000_000  # of any other file
 WORD_XML_BYTES = 50_000_000  # unpacked
 CHARACTERS = 5_000_000  # of text
 CELLS = 200_000  # in all tables
+DEPTH = 100
 PAGES = 2_000
 
 

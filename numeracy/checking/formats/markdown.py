@@ -5,7 +5,7 @@ import re
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from numeracy.checking.formats.builder import GAP, Builder, Source
+from numeracy.checking.formats.builder import GAP, Builder, Mode, Source
 from numeracy.checking.formats.html import Markup
 
 _FRONT_MATTER = re.compile(r"\A(---|\+\+\+)[ \t]*\n(?=[\w#\[\"'-]+[^\n]*[:=]).*?\n(?:\1|\.\.\.)[ \t]*$", re.S | re.M)
@@ -57,7 +57,8 @@ class _Reader:
             self.hidden[match.start() : match.end()] = b"\1" * len(match[0])
         for token in inline.children or []:
             if token.type == "text":
-                self._text(self._find(token.content), token.content)
+                for piece in re.split(r"(\|)", token.content):  # a cell's bars have lost their backslashes
+                    self._text(self._find(piece), piece)
             elif token.type == "text_special":
                 self.markup.text(token.content, self.source.place(self._find(token.markup)))
             elif token.type == "code_inline":
@@ -83,8 +84,8 @@ class _Reader:
 
     def _text(self, start: int, text: str) -> None:
         for run in re.finditer(rb"\x00+|\x01+", bytes(self.hidden[start : start + len(text)])):
-            mode = "skipped" if run[0][0] else None
-            self.markup.text(text[run.start() : run.end()], self.source.place(start + run.start()), mode)  # type: ignore[arg-type]
+            mode: Mode | None = "skipped" if run[0][0] else None
+            self.markup.text(text[run.start() : run.end()], self.source.place(start + run.start()), mode)
 
     def _tag(self, token: Token) -> None:
         if token.nesting > 0:
@@ -95,7 +96,7 @@ class _Reader:
     def _find(self, text: str) -> int:
         """Where `text` next stands in the block. What follows is looked for after it."""
         if (start := self.source.text.find(text, self.at, self.end)) < 0:
-            return self._find(text.partition("|")[0]) if "|" in text else self.at  # a cell's bar is escaped
+            return self.at
         self.at = start + len(text)
         return start
 
