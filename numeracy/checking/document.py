@@ -82,7 +82,10 @@ class Located:
     def marked(self, reach: int = 120) -> str:
         """The words around it, with the numeral in `[[ ]]`."""
         text = self.block.text
-        return f"{text[max(self.start - reach, 0) : self.start]}[[{self.text}]]{text[self.end : self.end + reach]}"
+        before, after = text[max(self.start - reach, 0) : self.start], text[self.end : self.end + reach]
+        before = before.partition(" ")[2] if self.start > reach else before
+        after = after.rpartition(" ")[0] if self.end + reach < len(text) else after
+        return f"{before}[[{self.text}]]{after}"
 
 
 @dataclass(eq=False)

@@ -24,7 +24,8 @@ _INVISIBLE = "\u00ad\u200b\u2060\ufeff"
 _PIECE = re.compile(rf"(?P<words>[^\s{_INVISIBLE}]+(?:(?: |(?<=\d)[\u00a0\u202f\u2009](?=\d))[^\s{_INVISIBLE}]+)*)|\s")
 _KEEPS_HYPHEN = re.compile(r"(?:\b(?:twen|thir|for|fif|six|seven|eigh|nine)ty|\b(?:one|two|three)|\W|\d)-\Z", re.I)
 _REFERENCES = re.compile(r"(?:[\d.]+ )?(?:references|bibliography|works cited|literature cited):?", re.IGNORECASE)
-_ENTRY = re.compile(r"\b(?:1[5-9]|20)\d\d[a-z]?\b|https?://|\A\[\d+\]")
+_ENTRY = re.compile(r"\[\d+\]|[^¹²³⁴-⁹].*?(?:\b(?:1[5-9]|20)\d\d[a-z]?\b|https?://)")  # and not a footnote
+_SECTION_NUMBER = re.compile(r"\d\d?(?= [A-Z])(?! (?i:per ?cent|thousand|[mb]illion|trillion))")
 _AFTER_REFERENCES = re.compile(r"(?:Appendi|Annex|Supplement|Table|Figure)", re.IGNORECASE)
 
 
@@ -77,6 +78,8 @@ class Builder:
         if self._paragraph.role == "code":
             self._paragraph.append(text, place, skipped=True)
             return
+        if mode == "raised" and text[:1].isdigit() and re.search(r"[a-z]{3}\Z", self._ending()):
+            self.space()  # a footnote's mark is no part of `million`
         line, zero = place.line, place.column
         for piece in _PIECE.finditer(text.translate(_SHIFTED[mode]) if mode in _SHIFTED else text):
             if piece["words"]:
@@ -91,8 +94,7 @@ class Builder:
 
     def wrap(self, following: str) -> None:
         """A line ends within a paragraph, perhaps within a word."""
-        paragraph = self._paragraph
-        last = paragraph.parts[-1][-12:] if paragraph.parts else ""
+        paragraph, last = self._paragraph, self._ending()
         paragraph.space_is_due = not re.search(r"\w[-–]\Z", last)
         if last.endswith("-") and following[:1].islower() and len(last) > 1 and not _KEEPS_HYPHEN.search(last):
             paragraph.parts[-1], paragraph.length = paragraph.parts[-1][:-1], paragraph.length - 1
@@ -151,15 +153,20 @@ class Builder:
         while self._grids:
             self.end_table()
 
+    def _ending(self) -> str:
+        return self._paragraph.parts[-1][-12:] if self._paragraph.parts else ""
+
     def _put(self, blocks: list[Block]) -> None:
         if grid := next((grid for grid in reversed(self._grids) if grid.rows and grid.rows[-1]), None):
             grid.rows[-1][-1].blocks += blocks
             return
         for block in blocks:
+            if block.role == "heading" and (number := _SECTION_NUMBER.match(block.text)):
+                block.skipped.append(number.span())
             if _REFERENCES.fullmatch(block.text) and block.role != "cell":
                 self._in_references = True
             elif block.role != "prose" or _AFTER_REFERENCES.match(block.text):
                 self._in_references = False
-            elif self._in_references and _ENTRY.search(block.text):
+            elif self._in_references and _ENTRY.match(block.text):
                 block.skipped = [(0, len(block.text))]
         self.blocks += blocks

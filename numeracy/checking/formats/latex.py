@@ -61,7 +61,7 @@ _RAW = re.compile(
     r"|\\[gex]?def\\[A-Za-z@]+[^\n]*|\\(?:[vh]skip|kern|tabcolsep|looseness|itemsep)[ =]{0,3}-?[\d.]+[a-z]{0,2})",
     re.DOTALL,
 )
-_BEGIN = re.compile(r"^[^%\n]*?\\begin\{document\}", re.MULTILINE)
+_BEGIN = re.compile(r"^(?:[ \t]*|[^%\n]*?\})\\begin\{document\}", re.MULTILINE)
 _FORMULA = re.compile(r"\\(?:[dt]?frac|sum|prod|int|sqrt|in|begin)(?![a-z])|(?<![a-z\\])[A-Za-z]\s*[-+*/]|\d[A-Za-z]\b")
 _MARK = re.compile(r"\n[ \t]*\n\s*|[\^_]\w?")
 
@@ -79,7 +79,7 @@ def read(text: str, out: Builder) -> None:
     parsed = _RAW.sub(reader.set_aside, text)
     begin = _BEGIN.search(parsed)
     start = begin.end() if begin else 0
-    end = parsed.rfind(r"\end{document}") if r"\end{document}" in parsed[start:] else len(parsed)
+    end = parsed.rfind(r"\end{document}") if begin and r"\end{document}" in parsed[start:] else len(parsed)
     walker = latexwalker.LatexWalker(parsed[:end], context, tolerant_parsing=True)
     while start < end:  # a stray closing brace stops the parser
         nodes, position, length = walker.get_latex_nodes(start)
@@ -108,6 +108,8 @@ class _Reader:
                 shift = self._characters(node, mode)
                 continue
             if isinstance(node, latexwalker.LatexGroupNode):
+                if self.source.text[node.pos - 1 : node.pos] == "}":  # a macro's next argument
+                    self.out.space()
                 self.nodes(node.nodelist, shift or mode)
             elif isinstance(node, latexwalker.LatexMacroNode):
                 self._macro(node, mode)

@@ -12,7 +12,6 @@ from numeracy.checking.formats.builder import Builder, Mode
 
 BULLET = re.compile(r"\s*(?:[•◦▪‣●■*\uf0b7-]|\(?\d{1,2}[.)]|\(?[a-z]\)|\[\d+\])(?:\s|\Z)")
 SENTENCE_END = re.compile(r"[.!?:][\"')\]”’]*\s*\Z")
-_LEADS_IN = re.compile(rf"{BULLET.pattern}|[$€£¥₹]|\d{{1,2}}(?:\.\d{{1,2}}){{2,4}}")
 
 
 @dataclass
@@ -83,14 +82,20 @@ def write_table(rows: list[Row], out: Builder) -> None:
 
 
 def _with_bullets(runs: list[Run]) -> list[Run]:
-    """A bullet or a currency sign belongs to what follows it, however far away that is."""
     joined: list[Run] = []
     for run in runs:
-        if joined and (last := joined[-1]).is_before(run) and _LEADS_IN.fullmatch(last.text) and last.text != "-":
+        if joined and (last := joined[-1]).is_before(run) and _leads_in(last.text, run.text):
             last.pieces, last.right, last.size = [*last.pieces, (" ", "text"), *run.pieces], run.right, run.size
         else:
             joined.append(run)
     return joined
+
+
+def _leads_in(text: str, following: str) -> bool:
+    """A bullet or a currency sign belongs to what follows it, however far away. `(9)` before a figure is one itself."""
+    if is_figure(following) or following in ("-", "–", "—"):
+        return text in ("$", "€", "£", "¥", "₹")
+    return bool(BULLET.fullmatch(text) or re.fullmatch(r"\d{1,2}(?:\.\d{1,2}){2,4}", text))
 
 
 def _rows(runs: list[Run]) -> list[Row]:
@@ -116,7 +121,7 @@ def _is_below(row: Row, run: Run, following: Run | None, leading: float) -> bool
         return False
     if run.left > above.right or run.right < above.left or (len(row) > 1 and run.left < row[-2][-1].right):
         return False
-    if following and run.is_before(following) and (following.left < above.right or not run.text[:1].islower()):
+    if following and run.is_before(following) and (following.left < above.right or run.text[:1].isupper()):
         return False  # it opens a table's row
     is_indented = run.left > above.left + above.size / 2 and not BULLET.match(row[-1][0].text)
     is_new = BULLET.match(run.text) and (SENTENCE_END.search(above.text) or BULLET.match(row[-1][0].text))
@@ -131,16 +136,22 @@ def _is_beside(row: Row, run: Run) -> bool:
 
 
 def _sections(rows: list[Row]) -> Iterator[tuple[bool, list[Row]]]:
-    """A table is two or more rows of several cells, with a figure. A short line between two such rows is one too."""
+    """A table is two or more rows of several cells, with a figure. A few short lines between such rows are rows too."""
     wide = [len(row) > 1 for row in rows]
-    for n in range(1, len(rows) - 1):
-        if len(rows[n]) == 1 and wide[n - 1] and len(rows[n + 1]) > 1:
-            is_caption = re.match(r"(?i:table)\b", rows[n][0][0].text)
-            wide[n] = _extent(rows[n][0])[1] < rows[n + 1][1][0].left and not is_caption
+    for above, below in pairwise([n for n, row in enumerate(rows) if len(row) > 1]):
+        if below - above < 5 and all(_is_in_table(row[0], rows[below]) for row in rows[above + 1 : below]):
+            wide[above:below] = [True] * (below - above)
     for is_wide, group in groupby(zip(wide, rows, strict=True), key=lambda pair: pair[0]):
         section = [row for _, row in group]
         has_figure = any(is_figure(stack[0].text) for row in section for stack in row[1:])
         yield is_wide and len(section) > 1 and has_figure, section
+
+
+def _is_in_table(stack: Stack, row: Row) -> bool:
+    """Whether it keeps to the first column of the row below it, or to the others."""
+    left, right = _extent(stack)
+    is_prose = re.match(r"(?i:table)\b", stack[0].text) or stack[-1].text.endswith(".")
+    return not is_prose and (right < row[1][0].left or left > _extent(row[0])[1])
 
 
 def _goes_on(last: Run, run: Run) -> bool:
