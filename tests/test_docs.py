@@ -18,7 +18,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 def test_the_listed_api_exists_and_its_example_holds():
     page = ROOT / "docs/api.md"
     rows = re.findall(r"^\| `(numeracy[\w.]*)` \| (.*?) \|", page.read_text(), re.MULTILINE)
-    assert len(rows) == 11
+    assert len(rows) == 12
     for module, names in rows:
         assert all(hasattr(importlib.import_module(module), name) for name in re.findall(r"`(\w+)`", names))
     assert doctest.testfile(str(page), module_relative=False) == (0, 3)

@@ -75,6 +75,7 @@ def test_every_format_gives_the_same_document(tmp_path, suffix):
         ),
         ("latex", "5 } 6 $ 7\n\n8 \\iffalse 3 \\fi \\verb|%4| 9 \\begin{equation} 2 \\end{equation}", "5 6 7 8 9"),
         ("latex", r"\section{3 Results} \between{12}{34} 5", "12 34 5"),
+        ("plain", "It has \x1b[1;31m14\x1b[0m berths and 2\u00ad50\u00a0boats.", "14 250"),
         ("plain", "It cost 3 mil-\nlion, or twenty-\nfive each.", "3 million twenty-five"),
     ],
 )

@@ -39,9 +39,11 @@ class Report:
     def summary(self) -> str:
         count, rate, found = self.numerals, self.false_alarms, sum(len(result.findings) for result in self.results)
         parts = [f"{found:,} of {count:,} numerals look wrong." if count else "There are no numerals to check."]
-        if count and rate:
-            text = "a correct text like the run's own" if self.has_run else "a correct text"
-            parts.append(f"At {100 * rate:.3g}% false alarms, {text} would have about {rate * count:,.1f}.")
+        if count and rate and self.has_run:
+            usual = f"a correct text like the run's own would have about {rate * count:,.1f}"
+            parts.append(f"At {100 * rate:.3g}% false alarms, {usual}.")
+        elif count and rate:
+            parts.append(f"About {100 * rate:.3g}% of correct amounts are called implausible.")
         if self.ignored:
             parts.append(f"{self.ignored:,} more {'is' if self.ignored == 1 else 'are'} ignored or accepted.")
         if self.unread:

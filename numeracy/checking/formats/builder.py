@@ -20,8 +20,11 @@ _SHIFTED = {
     "raised": str.maketrans("0123456789+-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻"),
     "lowered": str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉"),
 }
-_INVISIBLE = "\u00ad\u200b\u2060\ufeff"
-_PIECE = re.compile(rf"(?P<words>[^\s{_INVISIBLE}]+(?:(?: |(?<=\d)[\u00a0\u202f\u2009](?=\d))[^\s{_INVISIBLE}]+)*)|\s")
+_INVISIBLE = "\u00ad\u200b\u2060\ufeff\x1b"
+_COLOUR = r"\x1b\[[0-9;]{0,20}[A-Za-z]"
+_PIECE = re.compile(
+    rf"(?P<words>[^\s{_INVISIBLE}]+(?:(?: |(?<=\d)[\u00a0\u202f\u2009](?=\d))[^\s{_INVISIBLE}]+)*)|(?P<space>\s)|{_COLOUR}"
+)
 _KEEPS_HYPHEN = re.compile(r"(?:\b(?:twen|thir|for|fif|six|seven|eigh|nine)ty|\b(?:one|two|three)|\W|\d)-\Z", re.I)
 _REFERENCES = re.compile(r"(?:[\d.]+ )?(?:references|bibliography|works cited|literature cited):?", re.IGNORECASE)
 _ENTRY = re.compile(r"\[\d+\]|[^¹²³⁴-⁹].*?(?:\b(?:1[5-9]|20)\d\d[a-z]?\b|https?://)")  # and not a footnote
@@ -84,8 +87,8 @@ class Builder:
         for piece in _PIECE.finditer(text.translate(_SHIFTED[mode]) if mode in _SHIFTED else text):
             if piece["words"]:
                 self._paragraph.append(piece[0], Place(line, zero + piece.start(), *place[2:]), mode == "skipped")
-                continue
-            self.space()
+            elif piece["space"]:
+                self.space()
             if piece[0] == "\n":
                 line, zero = line + 1, 1 - piece.end()
 
