@@ -13,10 +13,12 @@ _LABEL = (
 _CAPITAL_LABEL = (
     r"Notes?|Items?|Parts?|Steps?|Rules?|Forms?|Schedules?|Levels?|Phases?|Stages?|Types?|Tiers?|Class|Groups?|Box"
     r"|Examples?|Exercises?|Problems?|Questions?|Experiments?|Definition|Proposition|Models?|Lines?|Volume|Issue|Title"
-    r"|Topic|Resolution|Room|Suite|Floor|Route|Highway|Flight|Sites?|Panel|Chart|Slide|Act|Scene|Grade|Category|Number"
+    r"|Topic|Resolution|Room|Suite|Floor|Route|Highway|Flight|Sites?|Panel|Chart|Slide|Act|Scene|Grade|Category|Method"
 )
+_SCALE = r"(?i:per ?cent|thousand|[mb]illion|trillion)"
 _NUMBER = (
-    r"[A-Z]?\d{1,5}(?:[.-]\d{1,4}){0,4}[A-Za-z]?(?:\(\w{1,3}\)){0,3}(?![\d%]|,\d{3}|\.\d|\s(?:per ?cent|[mb]illion))"
+    r"[A-Z]?\d{1,5}(?:[.-]\d{1,4}){0,4}[A-Za-z]?(?:\(\w{1,3}\)){0,3}"
+    rf"(?![\d%]|,\d{{3}}|\.\d|\s{_SCALE})"
 )
 _NUMBERS = (
     rf"\(?{_NUMBER}\)?(?:(?:\s?[-–]\s?|(?:,\s?{_NUMBER}){{0,8}},?\s(?:and|&)\s)\(?{_NUMBER}(?!\s[a-z]{{4,}}s\b))?"
@@ -38,16 +40,19 @@ _KINDS = {
     r"|, [A-Z]{2} \d{5}(?:-\d{4})?\b|\b[A-Z]{1,2}\d[A-Z\d]? \d[A-Z]{2}\b",
     "telephone": r"(?<![\w)])\+\d{1,3}(?:[ -]\(?\d{1,5}\)?){3,5}|(?:\(\d{3}\) ?|\b(?:1-)?\d{3}[-.])\d{3}[-.]\d{4}\b"
     r"|\b(?i:tel|telephone|phone|fax)\b[.:]{0,2} ?[+(\d][\d ()-]{6,20}",
-    "citation": r"\[\d{1,3}(?:(?:[-–]|[,;] ?)\d{1,3}){0,30}\]|\[\^[\w-]{1,30}\]|\[-?@[^\]]{1,200}\]"
+    "citation": r"(?<!CI )(?<!CI: )(?<!CI = )(?<!interval )\[\d{1,3}(?:(?:[-–]|[,;] ?)\d{1,3}){0,30}\]"
+    r"|(?<=[A-Za-z], )\d{1,3}, \d{1,5}[-–]\d{1,5}\.(?!\d)|\[\^[\w-]{1,30}\]|\[-?@[^\]]{1,200}\]"
     rf"|\bet al\.?,? \(?{_YEARS}|\b{_AUTHOR},? {_YEARS}(?=[;)])|\b{_AUTHOR} \({_YEARS}\)"
     r"|\b\d{1,4} ?\(\d{1,3}\)[:,] ?\d{1,5}[-–]\d{1,5}|(?<=[a-z]{3})\(\d\)(?:\(\d\))*",
-    "list": r"\A\s{0,9}(?:[•*-] )?(?:\(?\d{1,3}[.)]|\d{1,2}(?:\.\d{1,2}){1,4}\.?(?=\s{1,9}[A-Z][a-z]{2}))(?=\s{1,9}\S)"
-    r"|(?:(?<=[:;,.] )|(?<=\band )|(?<=\bor ))\(?\d\d?\)(?= [^\W\d])",
-    "label": rf"\b(?:(?i:{_LABEL})|{_CAPITAL_LABEL}|\Anote)\s{_NUMBERS}|§§? ?{_NUMBERS}|#\d+"
-    rf"|\b(?:Figs?|Tab|Secs?|Ch|Eqn?s?|pp?|[Vv]ol|Nos?|Refs?|Art|para|figs?|eqs?)\.\s?{_NUMBERS}",
+    "list": r"\A\s{0,9}(?:[•*-] )?(?:\(?\d{1,3}[.)]|\d{1,2}(?:\.\d{1,2}){1,4}\.?(?=\s{1,9}[A-Z][a-z]{2}))"
+    rf"(?=\s{{1,9}}\S)(?!\s{_SCALE})|(?:(?<=[:;,.] )|(?<=\band )|(?<=\bor ))(?:\(\d\d?|(?<=[:;] )\d)\)(?= [^\W\d])",
+    "label": rf"\b(?:(?i:{_LABEL})|{_CAPITAL_LABEL}|{_CAPITAL_LABEL.upper()}|\Anote)\s{_NUMBERS}"
+    rf"|§§? ?{_NUMBERS}|#\d+"
+    rf"|\b(?:Figs?|Tab|Secs?|Ch|Eqn?s?|pp?|[Vv]ol|Nos?|NO|Refs?|Art|para|figs?|eqs?)\.\s?{_NUMBERS}",
     "standard": r"\b(?:ISBN|ISSN|ISO|IEC|IEEE|RFC|ASC|ASU|IFRS|IAS|AASB|SFAS|FRS|PMID|S&P|FTSE|Fortune|Nikkei)"
     r"[: -]{1,2}\d[\d:.X-]{0,20}|\b40[13]\(?[kb]\b|\b(?:10|8|20)-[KQF]\b|\b24/7\b|\b[1-5][DG]\b",
-    "version": rf"\b(?:(?i:versions?|ver\.|release|build|rev\.|revision)|{_SOFTWARE})\s\d+(?:\.[\dx]+)*(?![\d%]|,\d)"
+    "version": rf"\b(?:(?i:versions?|ver\.|rev\.|revision)|(?i:release|build)(?= \d+\.\d)|{_SOFTWARE})\s"
+    rf"(?>\d+(?:\.[\dx]+)*)(?!%|,\d|\s{_SCALE})"
     r"|(?<![\w.])v\.?\d+(?:\.\d+)*|(?:[=~]=|(?<=[a-z])[<>]=)\d+(?:\.\d+)*"
     r"|(?<![\d.])(?!\d\d?\.\d\d?\.(?:19|20)\d\d\b|\d{1,3}(?:\.\d{3})+(?![\d.]))\d{1,4}(?:\.\d{1,4}){2,5}",
     "identifier": r"\b0x[\da-fA-F]+|\d(?:,?\d){30,}|\b(?!\d{1,9}e\d\d?\b)(?=[a-f\d]{0,6}[a-f]\d)[a-f\d]{7,64}\b",

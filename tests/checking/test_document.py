@@ -15,6 +15,7 @@ from numeracy.checking.document import Document
         "Install version 2, v1.4, Python 3.11, 10.0.0.1 or torch==2.13, at commit 3fa85f6.",
         "2. COVID-19 and the TI-84 follow ISO 9001.",
         "4.2 Results",
+        "NOTE 13 is in the Journal of Boats, 15, 1–24.",
         "It is 0x1F or 10³, not `sleep 30`.",
     ],
 )
@@ -33,6 +34,7 @@ def test_digits_that_measure_nothing_are_not_checked(text):
             "In the 1990s, 2019-20, 44 BC, the 19th century and 3rd place",
             "1990:year 2019:year 20:year 44:year 19:date 3:ordinal",
         ),
+        ("3.5 Million will build 300 homes (95% CI [12, 18]).", "3.5 Million 300 95 12 18"),
         ("In March 12% left.", "12"),
     ],
 )

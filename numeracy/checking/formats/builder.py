@@ -23,7 +23,8 @@ _SHIFTED = {
 _INVISIBLE = "\u00ad\u200b\u2060\ufeff\x1b"
 _COLOUR = r"\x1b\[[0-9;]{0,20}[A-Za-z]"
 _PIECE = re.compile(
-    rf"(?P<words>[^\s{_INVISIBLE}]+(?:(?: |(?<=\d)[\u00a0\u202f\u2009](?=\d))[^\s{_INVISIBLE}]+)*)|(?P<space>\s)|{_COLOUR}"
+    rf"(?P<words>[^\s{_INVISIBLE}]+(?:(?: |(?<=\d)[\u00a0\u202f\u2009](?=\d))[^\s{_INVISIBLE}]+)*)"
+    rf"|(?P<space>\s)|{_COLOUR}"
 )
 _KEEPS_HYPHEN = re.compile(r"(?:\b(?:twen|thir|for|fif|six|seven|eigh|nine)ty|\b(?:one|two|three)|\W|\d)-\Z", re.I)
 _REFERENCES = re.compile(r"(?:[\d.]+ )?(?:references|bibliography|works cited|literature cited):?", re.IGNORECASE)
