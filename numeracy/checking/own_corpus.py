@@ -8,14 +8,16 @@ from numeracy.checking.findings import Finding
 from numeracy.predicting.documents import LONGEST
 from numeracy.predicting.predictor import Predictor
 from numeracy.system.terminal import muted
+from numeracy.text.examples import Example
 
 _DETAILS = ("suspicion", "expected", "slip", "neighbours")
 
 
 class OwnCorpus:
     def __init__(self, predictor: Predictor, false_alarms: float, unit: str) -> None:
-        self._predictor, self._unit = predictor, unit
-        self.false_alarms = predictor.check("", false_alarms=false_alarms, unit=unit).false_alarms
+        self._predictor, self._asked, self._unit = predictor, false_alarms, unit
+        with muted():  # this refuses a run of another task before any document is read
+            self.false_alarms = predictor.check("", false_alarms=false_alarms).false_alarms
 
     def numerals(self, document: Document) -> list[Located]:
         return [numeral for block in document.blocks for numeral in locate(block, self._predictor.style)]
@@ -28,7 +30,7 @@ class OwnCorpus:
             lines = {block: n for n, block in enumerate(dict.fromkeys(numeral.block for numeral in numerals), 1)}
             text, unit = "\n".join(_headings(block) + block.text for block in lines), "line"
             placed = {(lines[n.block], len(_headings(n.block)) + n.start + 1): n for n in numerals}
-        for found in self._predictor.check(text, false_alarms=self.false_alarms, unit=unit).findings:
+        for found in self._predictor.check(text, false_alarms=self._asked, unit=unit).findings:
             if numeral := placed.get((found["line"], found["column"])):
                 reason = "Expected {} to {}.".format(*found["expected"])
                 reason += f" Perhaps {found['suggestion']} ({found['slip']})." if found["slip"] else ""
@@ -39,11 +41,10 @@ class OwnCorpus:
         """The run's fields for a numeral that a rule found, for programs that read them from every finding."""
         block, reach = numeral.block, LONGEST // 2
         before = _headings(block) + block.text[max(numeral.start - reach, 0) : numeral.start]
-        with muted():
-            text = f"{before}{numeral.standard}{block.text[numeral.end : numeral.end + reach]}"
-            findings = self._predictor.check(text, false_alarms=1 - 1e-9).findings
-        found = next((found for found in findings if 0 < found["column"] - len(before) <= 2), None)
-        return {key: found[key] for key in _DETAILS} if found else {}
+        text = f"{before}{numeral.standard}{block.text[numeral.end : numeral.end + reach]}"
+        span = len(before), len(before) + len(numeral.standard)
+        (found,) = self._predictor.judge([Example(text, numeral.standard, span=span)])
+        return {key: found[key] for key in _DETAILS} | {"suspicion": round(found["suspicion"], 3)}
 
 
 def _headings(block: Block) -> str:

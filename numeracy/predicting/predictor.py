@@ -1,4 +1,4 @@
-"""The public `Predictor`. docs/checking.md describes what it returns."""
+"""The public `Predictor`. docs/predicting.md describes what it returns."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass

@@ -160,6 +160,7 @@ BAD = {
     "empty.md": (lambda path: path.touch(), "empty"),
     "binary.txt": (lambda path: path.write_bytes(bytes(range(256))), "binary"),
     "large.txt": (sparse, "limit of 20 MB"),
+    "long.tex": (lambda path: write(path, "Words. " * 800_000), "5,000,000 characters"),
     "wide.html": (lambda path: write(path, "<table>" + "<tr><td colspan=99>1<td>2" * 2100), "table cells"),
     "deep.tex": (lambda path: write(path, "{" * 3000), "too deeply"),
     "missing.md": (lambda path: None, "does not exist"),

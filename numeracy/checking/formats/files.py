@@ -59,11 +59,12 @@ def read_document(path: Path, style: Style = EVERYDAY, read_as: str = "") -> Doc
 
 
 def document_of(text: str, style: Style = EVERYDAY, read_as: str = "", name: str = "The text") -> Document:
-    if len(text) > limits.MARKUP_BYTES:
-        raise UserError(f"{name} {limits.too_large(f'{limits.MARKUP_BYTES // 10**6} MB')}.")
     text = re.sub(r"\r\n?", "\n", text)
     sniffed = (found for start, found in _BY_TEXT.items() if re.match(start, text[:4096], re.IGNORECASE))
-    return _built(read_as or next(sniffed, "plain"), text, style, name)
+    format_name = read_as or next(sniffed, "plain")
+    if len(text) > (limit := limits.MARKUP_BYTES if format_name == "html" else limits.CHARACTERS):
+        raise UserError(f"{name} {limits.too_large(f'{limit:,} characters')}.")
+    return _built(format_name, text, style, name)
 
 
 def _built(format_name: str, content: Path | str, style: Style, name: str) -> Document:
