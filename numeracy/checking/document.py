@@ -128,7 +128,7 @@ class Document:
 
         A row's place is a line of its own below the text, in which tabs part the cells.
         """
-        blocks, built, lines = [], [], text.split("\n")
+        blocks, built, lines = [], list[Table](), text.split("\n")
         for match in re.finditer(r"[^\n]*\S[^\n]*(?:\n[^\S\n]*\S[^\n]*)*", text):
             starts = [0, *(end.end() for end in re.finditer("\n", match[0]))]
             anchors = [(at, Place(n, 1)) for n, at in enumerate(starts, text.count("\n", 0, match.start()) + 1)]

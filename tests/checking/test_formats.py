@@ -102,6 +102,12 @@ def test_broken_markup_is_read_and_numerals_keep_their_places(name, data):
     assert_placed(document_of(source, read_as=name), source)
 
 
+def test_plain_lines_are_joined_unless_they_are_titles_or_items():
+    text = "Sales in 2020\nThe fleet had\n200 boats in\nDover.\n1. Ferries\n2. Tugs"
+    expected = ["Sales in 2020", "The fleet had 200 boats in Dover.", "1. Ferries", "2. Tugs"]
+    assert [block.text for block in document_of(text).blocks] == expected
+
+
 def test_merged_cells_head_all_that_they_span():
     head = "<tr><td><th colspan=4>Sales<tr><td><th colspan=2>2023<th colspan=2>2022"
     body = "<tr><td rowspan=2>North<td>$<td>40<td>$<td>30<tr><td>(5<td>)<td colspan=2>6"

@@ -48,7 +48,7 @@ _UNREAD = re.compile(r"(?:equation|align(?:at)?|gather|multline|eqnarray|flalign
 _CODE = ("texttt", "path", "code")
 _SIGNS = {"~": " ", "--": "–", "---": "—", "``": "“", "''": "”", "&": " "}
 _UNITS = {"percent": "%", "kilo": "k", "centi": "c", "milli": "m", "meter": "m", "metre": "m", "gram": "g", "per": "/"}
-_SYMBOLS = _UNITS | {"%": "%", "sim": "~", "euro": "€", "-": "", "/": "", "!": "", "@": ""}
+_SYMBOLS = _UNITS | {"%": "%", "sim": "~", "euro": "€", "pounds": "£", "-": "", "/": "", "!": "", "@": ""}
 
 # What TeX itself reads by other rules, so that a % or $ there would lead the parser astray.
 _RAW = re.compile(

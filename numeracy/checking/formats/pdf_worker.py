@@ -67,7 +67,7 @@ def runs_of(page: Any) -> list[dict[str, Any]]:
             spaced = True
             continue
         text, left, right, base, size, mode = glyph
-        run = runs[-1] if runs else {"right": left, "base": math.inf, "size": size}
+        run: dict[str, Any] = runs[-1] if runs else {"right": left, "base": math.inf, "size": size}
         gap = (left - run["right"]) / max(run["size"], size)
         if abs(base - run["base"]) > 0.6 * run["size"] or gap < -1.5 or _parts_cells(run, glyph, gap, word_gap):
             runs.append({"left": left, "right": right, "base": base, "size": size, "pieces": [[text, mode]]})

@@ -10,6 +10,7 @@ from numeracy.checking.formats.builder import Builder
 UNWRAPPED = 200  # characters; a longer line that ends a sentence was not wrapped, so it ends its paragraph too
 _COMMENT = re.compile(r"(?:\[|<!--\s*)numeracy:[^\]>]{0,200}[\]>]", re.IGNORECASE)
 _RULE = re.compile(r"[\s|+:=_-]{3,}")
+_OPENER = re.compile(r"\s*(?:The|An?|In|On|Of|It|We|This|These|They|There|About|Some)\s")
 _WORDS = re.compile(r"\S+(?: {1,2}\S+)*")
 Line = tuple[int, str]
 
@@ -59,7 +60,8 @@ def _prose(lines: list[Line], out: Builder) -> None:
     for number, line in lines:
         ends = layout.SENTENCE_END.search(before[-20:])
         is_item = layout.BULLET.match(line) and (ends or layout.BULLET.match(before) or not line.lstrip()[0].isdigit())
-        if not line.strip() or is_item or (ends and len(before) > UNWRAPPED):
+        follows_a_title = before[-1:].isalnum() and _OPENER.match(line)
+        if not line.strip() or is_item or follows_a_title or (ends and len(before) > UNWRAPPED):
             out.paragraph()
         else:
             out.wrap(line.lstrip())

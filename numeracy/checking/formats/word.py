@@ -177,7 +177,7 @@ class _Reader:
 
 
 def _row_spans(rows: list[Element]) -> dict[Element, int]:
-    spans, above = {}, dict[int, Element]()
+    spans, above = dict[Element, int](), dict[int, Element]()
     for row in rows:
         column = _count(row, "trPr/gridBefore", 0)
         for cell in _within(row, "tc"):
