@@ -1,0 +1,156 @@
+"""Changes in percent, in points and in amounts: "rose 12% from 200 to 250"."""
+
+import re
+from collections.abc import Iterator
+from itertools import permutations
+
+from numeracy.checking.bounds import Bounds, change, share
+from numeracy.checking.findings import Finding
+from numeracy.checking.quantities import Quantity, Sentence
+from numeracy.checking.roles import DOWN, UP, Statement, statements_of
+
+from .ends import ends_of
+from .mismatch import mismatch
+
+# A percentage with one of these is not worked out from the two figures beside it.
+_OTHER_BASIS = re.compile(
+    r"\b(?:annual(?:i[sz]ed|ly| rate| average| growth)|(?:a|per|each|every) (?:year|annum|month|decade)(?! (?:ago|earl"
+    r"|bef))"
+    r"|CAGR|compound|real(?! estate)|constant|like-for-like|organic|comparable|underlying|local currenc|inflation"
+    r"|in volume|pro forma|errors?|adjust(?:ed|ing) for)",
+    re.IGNORECASE,
+)
+_DIRECTION = re.compile(rf"\b(?:(?P<up>{UP})|{DOWN})(?: \w+ly)?(?: by| from| to)? \Z", re.IGNORECASE)
+_INVERTED = re.compile(
+    r"\b(?:rank|place|position|chart|seed|spot|yen|dollar|franc|mark|peso|rupee|currency|exchange|deficit|loss|minus"
+    r"|negative|balance|rang(?:e|ing)|between|below zero|magnitude|handicap|frequency|BC|ago(?<!year ago))",
+    re.IGNORECASE,
+)
+_MULTIPLE = re.compile(
+    r"\b(?P<hedge>(?:than|least|over|nearly|almost) )?(?P<word>doubled|tripled|trebled|quadrupled|halved)\b"
+)
+_FELL = re.compile(rf"\b(?:{DOWN})\b", re.IGNORECASE)
+_FACTORS = {"doubled": 2, "tripled": 3, "trebled": 3, "quadrupled": 4, "halved": 0.5}
+
+
+def check_changes(sentence: Sentence) -> Iterator[Finding]:
+    for statement in statements_of(sentence):
+        if any(each.in_range or _is_listed(each, sentence) for each in statement.named):
+            continue
+        old, new, is_ordered = ends_of(statement, sentence)
+        if old and new:
+            finding = (
+                _check_amount(statement.amount, old, new, sentence)
+                or _check_percent(statement, old, new, is_ordered, sentence)
+                or _check_direction(statement, sentence)
+                or _check_multiple(statement)
+            )
+        else:
+            finding = _check_one_end(statement, old, new, sentence)
+        if finding:
+            yield finding
+
+
+def _is_listed(quantity: Quantity, sentence: Sentence) -> bool:
+    """As in `rose 5% and 7% to 21 and 32`, or `by 10 to 15%`."""
+    if quantity is sentence.quantities[-1]:
+        return False
+    following = sentence.quantities[sentence.quantities.index(quantity) + 1]
+    return quantity.after in (" and ", ", and ", " or ") and quantity.unit == following.unit
+
+
+def _check_amount(amount: Quantity | None, old: Quantity, new: Quantity, sentence: Sentence) -> Finding | None:
+    if not amount:
+        return None
+    is_points = amount.unit == "points" or amount.after.startswith(" point")
+    if not (is_points if old.is_percent else amount.is_like(old) and amount.is_like(new)):
+        return None
+    gap, size = abs(new.bounds - old.bounds), abs(amount.bounds)
+    is_bare = amount.scale == 1 and amount.value < 1000  # its scale word may be understood
+    if gap.meets(size) or (is_bare and gap.meets(size * old.scale)) or _is_explained(amount, sentence, old, new):
+        return None
+    return mismatch(amount, abs(new.value - old.value), f"From {old.text} to {new.text} is a change of", old, new)
+
+
+def _check_percent(
+    statement: Statement, old: Quantity, new: Quantity, is_ordered: bool, sentence: Sentence
+) -> Finding | None:
+    percent = statement.percent
+    if not percent or _OTHER_BASIS.search(f"{percent.before[-40:]}#{percent.after[:40]}"):
+        return None
+    readings = [change(old.bounds, new.bounds)] + ([] if is_ordered else [change(new.bounds, old.bounds)])
+    if old.is_percent:
+        if not (statement.old and statement.new and "from" in old.before):  # all three may be rates of growth
+            return None
+        readings.append(abs(new.bounds - old.bounds))  # "percent" is often said for points
+    if any(reading.meets(abs(percent.bounds)) for reading in readings) or _is_explained(percent, sentence, old, new):
+        return None
+    if not is_ordered and (new.value > old.value) == bool(_FELL.search(percent.before + percent.after[:12])):
+        old, new = new, old
+    value = abs(100 * (new.value / old.value - 1))
+    return mismatch(percent, value, f"From {old.text} to {new.text} is a change of", old, new)
+
+
+def _check_one_end(
+    statement: Statement, old: Quantity | None, new: Quantity | None, sentence: Sentence
+) -> Finding | None:
+    """The amount and the percentage of a change, and only one of its levels."""
+    amount, percent, level = statement.amount, statement.percent, old or new
+    if not (amount and percent and level) or level.is_percent or not amount.is_like(level) or level.value <= 0:
+        return None
+    first, second = sorted((amount, percent), key=lambda each: each.start)
+    is_apart = first.after != second.before and re.match(r" (?:over|from|on|compared|since)\b", second.after)
+    if is_apart or len(second.before) > 20 or _OTHER_BASIS.search(percent.after[:40]):
+        return None
+    size = abs(amount.bounds)
+    starts = (level.bounds, level.bounds + size, level.bounds - size)  # "compared with" may give either level
+    if any(share(size, start).meets(abs(percent.bounds)) for start in starts[0 if old else 1 :]):
+        return None
+    fell = _FELL.search(first.before[-40:] + second.after[:12])
+    start = level.value if old else level.value + abs(amount.value) * (1 if fell else -1)
+    if start <= 0 or _is_explained(percent, sentence):
+        return None
+    working = f"A change of {amount.text} {'from' if old else 'to'} {level.text} is"
+    return mismatch(percent, 100 * abs(amount.value) / start, working, amount, level)
+
+
+def _is_explained(size: Quantity, sentence: Sentence, *ends: Quantity) -> bool:
+    """Whether it fits another two amounts of the sentence, so that the words were probably misread."""
+    nearest = sorted(sentence.quantities, key=lambda each: abs(each.start - size.start))[1:9]
+    pairs = permutations([each for each in nearest if not each.is_percent], 2)
+    results = (
+        change(a.bounds, b.bounds) if size.is_percent else a.bounds - b.bounds
+        for a, b in pairs
+        if a.is_like(b) and {a, b} != {*ends}
+    )
+    return any(result.high - result.low < size.value / 3 and result.meets(size.bounds) for result in results)
+
+
+def _check_direction(statement: Statement, sentence: Sentence) -> Finding | None:
+    old, new = statement.old, statement.new
+    if not (old and new) or "from" not in old.before or old.bounds.meets(new.bounds):
+        return None
+    first = min(statement.named, key=lambda each: each.start)
+    verb = _DIRECTION.search(first.before)
+    if not verb or bool(verb["up"]) == (new.value > old.value) or _INVERTED.search(sentence.text):
+        return None
+    word = verb[0].split()[0]
+    is_past = word.endswith(("ed", "ose", "ell", "rew", "isen", "allen", "own", "ank"))  # a noun may open a range
+    if not is_past or any(len(each.before) > 31 for each in statement.members if each.start > first.start):
+        return None
+    reason = f"From {old.text} to {new.text} is a {'fall' if verb['up'] else 'rise'}, but the text says “{word}”."
+    return Finding("arithmetic", new.numeral, reason, [old.numeral])
+
+
+def _check_multiple(statement: Statement) -> Finding | None:
+    old, new = statement.old, statement.new
+    if not (old and new) or not (word := _MULTIPLE.search(min(old, new, key=lambda each: each.start).before[-40:])):
+        return None
+    factor, ratio = _FACTORS[word["word"]], new.bounds / old.bounds
+    if factor < 1:
+        factor, ratio = 1 / factor, old.bounds / new.bounds
+    is_floor = word["hedge"] in ("than ", "least ", "over ")
+    if ratio.meets(Bounds(factor * 0.97, 1e9) if is_floor else Bounds(factor * 0.8, factor * 1.3)):
+        return None
+    reason = f"{new.text} is {new.value / old.value:.2g} times {old.text}, but the text says “{word['word']}”."
+    return Finding("arithmetic", new.numeral, reason, [old.numeral])

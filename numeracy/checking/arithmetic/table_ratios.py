@@ -1,0 +1,180 @@
+"""Percentages and products in a table: changes, shares, margins, `30 (25%)` cells, and quantity times price.
+
+As with sums, a formula is learnt from the cells that obey it, and then applied to the few that do not.
+"""
+
+import math
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import combinations, permutations
+from typing import NamedTuple
+
+from numeracy.checking.bounds import Bounds, change, share
+from numeracy.checking.findings import Finding
+from numeracy.checking.grids import Grid, Line
+from numeracy.checking.quantities import Quantity, quantity_of
+
+from .mismatch import mismatch
+
+NEAR, FAR = 6, 25  # lines that any formula may draw on, and those that a share may, if its heading names them
+SAMPLE = 12  # cells that choose it
+EXPECTED_CHANGE, EXPECTED, ANY = 0.5, 1.2, 1.8  # matching digits
+_RATIO = re.compile(r"\b(?:margin|share|rate|ratio|turnout|proportion|percent\w*)\b|%", re.IGNORECASE)
+_NAMES_A_SHARE = re.compile(r"margin|(?:%|percent\w*) (?:of|to)", re.IGNORECASE)
+_ADJUSTED = re.compile(r"\b(?:comp|constant|organic|underlying|like|cc|local|real|adjusted|CAGR|annual\w*)\b", re.I)
+_PRODUCT = re.compile(r"\b(?:total|amount|cost|value|revenue|subtotal)\b", re.IGNORECASE)
+_TOTAL = re.compile(r"\b(?:total|all|overall|revenues?|sales)\b|\A\Z", re.IGNORECASE)
+_SIZE = re.compile(r"\b[nN] ?= ?(\d[\d,]{0,12})")
+_SUMMARY = re.compile(r"\b(?:mean|median|SD|SE|IQR|range|years?|score)\b", re.IGNORECASE)
+
+
+class Operation(NamedTuple):
+    apply: Callable[[Bounds, Bounds], Bounds]
+    working: str
+
+
+CHANGE = Operation(change, "From {} to {} is a change of")
+SHARE = Operation(share, "{} of {} is")
+PRODUCT = Operation(Bounds.__mul__, "{} × {} =")
+
+
+class Formula(NamedTuple):
+    operation: Operation
+    operands: Callable[[int], tuple[Quantity | None, Quantity | None]]  # for each place along the line
+
+
+def check_ratios(grid: Grid) -> Iterator[Finding]:
+    for index, row in enumerate(grid.rows):
+        own = [cell for cell, line in zip(row.cells, grid.columns, strict=True) if cell and not line.is_percent]
+        if own and (own[0].is_percent or _RATIO.search(row.heading)):
+            yield from _check(grid, row, grid.rows, list(_percentages(grid.rows, grid.columns, index)))
+    for index, column in enumerate(grid.columns):
+        if column.is_change and _ADJUSTED.search(column.heading):
+            continue
+        if column.is_percent or column.is_change or _RATIO.search(column.heading):
+            yield from _check(grid, column, grid.columns, list(_percentages(grid.columns, grid.rows, index)))
+        elif _PRODUCT.search(column.heading):
+            pairs = combinations(grid.columns[max(index - 3, 0) : index], 2)
+            yield from _check(grid, column, grid.columns, [_between(PRODUCT, *pair) for pair in pairs])
+        yield from _check_counts(column, grid.rows)
+
+
+def _between(operation: Operation, first: Line, second: Line) -> Formula:
+    return Formula(operation, lambda place: (first.cells[place], second.cells[place]))
+
+
+def _from_neighbour(line: Line, step: int) -> Formula:
+    return Formula(CHANGE, lambda n: (line.cells[n + step] if 0 <= n + step < len(line.cells) else None, line.cells[n]))
+
+
+def _share_of(line: Line, whole: Quantity | None) -> Formula:
+    return Formula(SHARE, lambda place: (line.cells[place], whole))
+
+
+def _percentages(lines: list[Line], across: list[Line], index: int) -> Iterator[Formula]:
+    nearby = {0, *range(max(index - FAR, 0), min(index + NEAR, len(lines)))} - {index}
+    figured = [
+        lines[n]
+        for n in sorted(nearby, key=lambda n: (abs(n - index), n))
+        if not lines[n].is_empty and not lines[n].is_percent
+    ]
+    near, words = figured[:NEAR], set(re.findall(r"\w{4,}", lines[index].heading.lower()))
+    for first, second in permutations(near, 2):
+        yield from (_between(CHANGE, first, second), _between(SHARE, first, second))
+    named = sorted(figured, key=lambda line: -len(words & set(re.findall(r"\w{4,}", line.heading.lower()))))[:6]
+    wholes = [line for line in figured if _TOTAL.search(line.heading)][:4]
+    yield from (_between(SHARE, part, whole) for part in (*named, *near[:2]) for whole in wholes if part is not whole)
+    totals = [n for n, line in enumerate(across) if _TOTAL.search(line.heading) and not line.is_empty]
+    for line in near[:4]:
+        yield from (_from_neighbour(line, -1), _from_neighbour(line, 1))
+        for whole in {0, len(across) - 1, *totals[:3], *totals[-3:]}:
+            yield _share_of(line, line.cells[whole])
+        if (figures := [cell for cell in line.cells if cell]) and not totals:  # of a total that is not printed
+            yield _share_of(line, replace(figures[0], value=sum(cell.value for cell in figures), end=0))
+
+
+def _digits(grid: Grid, cell: Quantity, formula: Formula, place: int) -> float | None:
+    """How many digits match: 0 if the formula says nothing here, and None if it fails."""
+    first, second = formula.operands(place)
+    if not (first and second and first.value and second.value) or first.is_percent or second.is_percent:
+        return 0
+    is_invoice = formula.operation is PRODUCT and (first.is_count or second.is_count)
+    result = abs(
+        formula.operation.apply(
+            *(Bounds.around(q.value) if is_invoice and q.is_count else grid.bounds(q) for q in (first, second))
+        )
+    )
+    if not result.meets(abs(Bounds.around(cell.value, cell.step * 0.65))):  # shares are nudged to add up to 100
+        return None
+    return max(math.log10(max(abs(cell.value), cell.step) / (result.high - result.low + cell.step)), 0.01)
+
+
+def _needs(line: Line, formula: Formula, is_column: bool, digits: list[float | None]) -> float:
+    """The matching digits that a formula needs: fewer where the heading leads one to expect it."""
+    if digits.count(None) > 1:
+        return ANY
+    if formula.operation is CHANGE:
+        is_named = line.is_change or re.fullmatch(r"(?i)\W*(?:percent|actual)?\W*", line.heading)
+        return EXPECTED_CHANGE if is_column and line.is_percent and is_named else ANY
+    return EXPECTED if formula.operation is PRODUCT or _NAMES_A_SHARE.search(line.heading) else ANY
+
+
+def _check(grid: Grid, line: Line, lines: list[Line], formulas: list[Formula]) -> Iterator[Finding]:
+    is_column = lines is grid.columns
+    across = grid.rows if is_column else grid.columns
+    # The change in a percentage is in points.
+    cells = {n: q for n, q in enumerate(line.cells) if q and q.unit != "points" and not across[n].is_percent}
+    sample = list(cells)[:SAMPLE]
+    scores = {formula: [_digits(grid, cells[n], formula, n) for n in sample] for formula in formulas}
+    matched = {formula: sum(filter(None, digits)) for formula, digits in scores.items()}
+    held = [own for own, digits in scores.items() if matched[own] >= _needs(line, own, is_column, digits)]
+    best = max(held, key=matched.__getitem__, default=None)
+    if not best and is_column and len(cells) == 1 and not any(matched.values()):
+        best = _only_change(line, lines)
+    if not best:
+        return
+    results = {n: _digits(grid, cell, best, n) for n, cell in cells.items()}
+    failing = [n for n, result in results.items() if result is None]
+    rivals = [own for own in held if matched[own] > 2 * ANY]  # each section may have a total of its own
+    for place in failing if len(failing) <= max(sum(map(bool, results.values())) // 3, 1) else []:
+        cell, (first, second) = cells[place], best.operands(place)
+        assert first and second
+        gap = abs(grid.bounds(first) - grid.bounds(second))
+        is_points = best.operation is CHANGE and gap.meets(abs(grid.bounds(cell)))
+        if is_points or first.value * second.value < 0 or any(_digits(grid, cell, own, place) for own in rivals):
+            continue
+        value = best.operation.apply(Bounds.around(first.value), Bounds.around(second.value)).low
+        working = best.operation.working.format(*(q.text or q.shown(q.value) for q in (first, second)))
+        yield mismatch(cell, math.copysign(value, cell.value), working, first, second)
+
+
+def _only_change(line: Line, columns: list[Line]) -> Formula | None:
+    """A table of one row has nothing to learn from, but beside two figures `% change` can mean only one thing."""
+    amounts = [each for each in columns[:5] if not each.is_empty and not each.is_percent]
+    if len(amounts) != 2 or not line.is_percent or not line.is_change:
+        return None
+    return _between(CHANGE, *sorted(amounts, key=lambda each: re.findall(r"\d{4}", each.heading)))
+
+
+def _check_counts(column: Line, rows: list[Line]) -> Iterator[Finding]:
+    """Cells such as `30 (25%)`, under a heading that gives the number of cases."""
+    if not (size := _SIZE.search(column.heading)) or not (whole := int(size[1].replace(",", ""))):
+        return
+    pairs = []
+    for place, (count, row) in enumerate(zip(column.cells, rows, strict=True)):
+        numerals = count.numeral.block.numerals if count else []
+        if count and count.is_count and len(numerals) == 2 and (percent := quantity_of(numerals[1])):
+            is_percent = percent.is_percent or (
+                "%" in row.heading + row.section + column.heading and not _SUMMARY.search(row.heading)
+            )
+            pairs += [(place, count, percent)] if is_percent else []
+    failing = [
+        pair
+        for pair in pairs
+        if not Bounds.around(100 * pair[1].value / whole).meets(Bounds.around(pair[2].value, pair[2].step / 2))
+    ]
+    places = {place for place, _, _ in failing}
+    for place, count, percent in failing if len(failing) <= max(len(pairs) // 4, 1) else []:
+        if not places & {place - 1, place + 1}:  # rows that fail together have cases missing
+            yield mismatch(percent, 100 * count.value / whole, f"{count.numeral.text} of {whole:,} is", count)

@@ -1,0 +1,161 @@
+"""Totals, subtotals and differences in a table, down its columns and along its rows.
+
+Headings seldom say what adds up to what, so the figures decide. A line is a sum if it is one in other columns, by too
+many digits for chance; it is then held to that sum in the rest.
+"""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from numeracy.checking.findings import Finding
+from numeracy.checking.grids import Grid, Line
+from numeracy.checking.quantities import Quantity
+
+from .line_sums import NAMED, REACH, Ledger, Sum
+from .mismatch import mismatch, written_sum
+
+SAMPLE = 8  # places that tell which sum it is, which keeps a long table's time linear
+_BARE_TOTAL = re.compile(r"\W*(?:grand |sub-?)?(?:totals?|sum)(?:\s?\(.*\))?\W*", re.IGNORECASE)
+_NOT_ADDED = re.compile(
+    r"\b(?:average|avg|mean|median|price|per|rate|ratio|margin|yield|life|term|age|EPS|density|score|notes?|rank|index"
+    r"|SD|min|max|basic|diluted|year founded)\b",
+    re.IGNORECASE,
+)
+_BALANCE = re.compile(r"\b(?:balance|opening|closing|beginning|end of|at \d|as of|as at)\b", re.IGNORECASE)
+
+
+class Slip(NamedTuple):
+    total: Quantity
+    parts: list[Quantity]
+    signs: list[int]
+
+
+def check_sums(grid: Grid) -> Iterator[Finding]:
+    slips = [*_slips(grid, grid.rows, grid.columns), *_slips(grid, grid.columns, grid.rows)]
+    suspects = Counter(cell for slip in slips for cell in (slip.total, *slip.parts))
+    blamed: set[Quantity] = set()
+    for total, parts, signs in slips:
+        if not blamed.isdisjoint((total, *parts)):
+            continue
+        # One wrong cell breaks every sum that it is in, so the cell that they share is the one to show.
+        blamed.add(cell := max((total, *parts), key=suspects.__getitem__))
+        value = sum(part.value * sign for part, sign in zip(parts, signs, strict=True))
+        finding = mismatch(total, math.copysign(value, total.value), written_sum(parts, signs), *parts)
+        if cell is not total:
+            reason = f"{finding.reason} Another sum with {cell.text} fails too."
+            others = [each.numeral for each in (total, *parts) if each is not cell]
+            finding = Finding("arithmetic", cell.numeral, reason, others)
+        yield finding
+
+
+def _slips(grid: Grid, lines: list[Line], across: list[Line]) -> Iterator[Slip]:
+    ledger = Ledger(lines, sideways=lines is grid.columns)
+    added = [n for n, line in enumerate(across) if not (line.is_percent and line.is_change)]
+    # A row of dashes is a term of its sum.
+    figured = [n for n, line in enumerate(lines) if not line.is_empty or (not ledger.sideways and 0 in line.values)]
+    for position, index in enumerate(figured):
+        before, after = figured[max(position - REACH, 0) : position], figured[position + 1 : position + REACH]
+        total = _Total(grid, lines, across, index, [n for n in added if lines[index].cells[n]])
+        own, failing = total.choose(list(ledger.sums(index, before, after))) if total.places else (None, [])
+        ledger.enter(index, own)
+        for place in failing:
+            cell = lines[index].cells[place]
+            assert own and cell
+            terms = [(part, sign) for term, sign in own.terms if (part := lines[term].cells[place])]
+            yield Slip(cell, [part for part, _ in terms], [sign for _, sign in terms])
+
+
+class _Total(NamedTuple):
+    """A line that may be a total, and the places along it that hold a figure."""
+
+    grid: Grid
+    lines: list[Line]
+    across: list[Line]
+    line: int
+    places: list[int]
+
+    def choose(self, sums: list[Sum]) -> tuple[Sum | None, list[int]]:
+        """The sum that it is, and the places where that fails."""
+        sample = self.places[:SAMPLE]
+        matched = {own: [d for n in sample if (d := self.digits(own, n)) is not None] for own in sums}
+        held = [own for own, digits in matched.items() if sum(digits) >= own.needs + (len(sample) - len(digits) > 1)]
+        if not held:
+            place = self.lone_place(sums[0]) if sums else None
+            return (None, []) if place is None else (sums[0], [] if self.any_holds(sums, place) else [place])
+        best = max(held, key=lambda own: (len(matched[own]), -own.needs, len(own.terms)))
+        holding = {n: self.across[n] for n in self.places if self.digits(best, n) is not None}
+        models = list(holding.values())[:SAMPLE]
+        failing = [n for n in self.places if n not in holding and self.is_added(best, n, models)]
+        if len(failing) > max(len(holding) // 3, 1):
+            return best, []
+        # A column of changes may show good news as positive, whichever way it went.
+        signed = {n: [*best.with_any_signs()] if self.is_change(n) else [] for n in failing}
+        return best, [n for n in failing if not self.any_holds(held + signed[n], n)]
+
+    def is_change(self, place: int) -> bool:
+        return self.across[place].is_change or self.across[place].heading in ("$", "€", "£")
+
+    def any_holds(self, sums: list[Sum], place: int) -> bool:
+        return any(self.digits(own, place) is not None for own in sums)
+
+    def digits(self, own: Sum, place: int) -> float | None:
+        """How many digits match, or None if the sum fails. Signs follow many conventions, so only sizes count."""
+        total = self.lines[self.line].cells[place]
+        assert total
+        cells = [(cell, sign) for term, sign in own.terms if (cell := self.lines[term].cells[place])]
+        error = abs(abs(sum(cell.value * sign for cell, sign in cells)) - abs(total.value))
+        slack = 0 if self.grid.is_exact else (total.step + sum(cell.step for cell, _ in cells)) / 2
+        if error > slack + 1e-12 * abs(total.value):
+            return None
+        second = sorted([0, 0, *(abs(cell.value) for cell, _ in cells)])[-2]
+        if not second:  # one part makes it alone, which says little
+            return NAMED if abs(total.value) > 100 * total.step else 0
+        return max(math.log10(max(min(abs(total.value), 10 * second), total.step) / (total.step + 2 * error)), 0)
+
+    def is_added(self, own: Sum, place: int, models: list[Line]) -> bool:
+        """Whether this column should add up as `models` do. Averages, rates and prices do not."""
+        line = self.across[place]
+        total, parts = line.cells[self.line], [line.values[term] for term, _ in own.terms]
+        if not total or None in parts or not any(parts) or _NOT_ADDED.search(line.heading):
+            return False
+        if not parts[0] and all(sign < 0 for _, sign in own.terms[1:]):  # nothing to subtract from
+            return False
+        if line.is_percent or total.is_percent:
+            is_whole = total.value == 100 or abs(sum(filter(None, parts)) - 100) < 0.25 * len(parts)
+            return is_whole or all(model.is_percent for model in models)
+        is_balance = _BALANCE.search(line.heading) and total.value in parts
+        is_finer = all(cell and total.step < cell.step / 5 for cell in (model.cells[self.line] for model in models))
+        return not is_balance and not (is_finer and self.is_mean(own, place))
+
+    def is_mean(self, own: Sum, place: int) -> bool:
+        values = self.across[place].values
+        parts = [value for term, _ in own.terms if (value := values[term])]
+        return len(parts) > 1 and 0 < min(parts) <= (values[self.line] or 0) <= max(parts)
+
+    def lone_place(self, own: Sum) -> int | None:
+        """With one column of amounts there is no other to learn from, so the heading has to say that it is a total."""
+        if not self.is_named(own):
+            return None
+        added = [n for n in self.places if self.is_added(own, n, [self.across[n]])]
+        amounts = [n for n in added if not self.across[n].is_percent] or added
+        if not amounts or not all(self.is_mean(own, n) for n in amounts[1:]):
+            return None
+        line = self.across[amounts[0]]
+        total, value = line.values[self.line], sum((line.values[term] or 0) * sign for term, sign in own.terms)
+        is_mean = self.is_mean(own, amounts[0]) and not _BARE_TOTAL.fullmatch(self.lines[self.line].heading)
+        if not total or is_mean or (line.is_percent and total != 100):
+            return None
+        return amounts[0] if 1 / 10 < value / total < 10 else None
+
+    def is_named(self, own: Sum) -> bool:
+        heading, first = self.lines[self.line].heading, self.lines[own.terms[0][0]].heading
+        is_last = all(line.is_empty for line in self.lines[self.line + 1 : self.line + 4])
+        if _BARE_TOTAL.fullmatch(heading) or (is_last and heading.lower().startswith("total")):
+            return True
+        if not heading:
+            return is_last and bool(first) and self.lines is self.grid.rows
+        has_outflow = any(sign * (self.lines[n].values[self.places[0]] or 0) < 0 for n, sign in own.terms)
+        return len(own.terms) > 2 and has_outflow and bool(_BALANCE.search(heading) and _BALANCE.search(first))

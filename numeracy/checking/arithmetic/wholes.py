@@ -1,0 +1,45 @@
+"""Percentages that end with the rest, so that they should come to 100."""
+
+import re
+from collections.abc import Iterator
+from itertools import accumulate
+
+from numeracy.checking.bounds import Bounds
+from numeracy.checking.findings import Finding
+from numeracy.checking.quantities import Quantity, Sentence
+
+from .mismatch import written_sum
+from .parts import GROWS, REST, listed_in
+
+_OVERLAP = re.compile(r"more than (?:one|100)|multiple|all that apply|(?:not|n['’]t) (?:add|sum|total)|overlap", re.I)
+_THE_REST = re.compile(r"\b(?:the (?:remaining|other|rest)|remainder)\b[^,]*\Z")
+_NO_SPLIT = re.compile(rf"{GROWS.pattern}|respectively|includ|of which")
+SLACK = 0.5  # points beyond rounding, for shares too small to list
+
+
+def check_wholes(sentence: Sentence) -> Iterator[Finding]:
+    first = next((n for n, each in enumerate(sentence.quantities) if each.is_percent), None)
+    if first is None or sentence.is_cut:
+        return
+    parts = listed_in(sentence.quantities[first], sentence.quantities[first:])
+    if len(parts) < 2 or not _is_split(parts, sentence):
+        return
+    values = [part.value for part in parts]
+    reach = 80 if len(parts) > 4 else 35  # further off, they are of different wholes
+    is_whole = Bounds.total(part.bounds for part in parts).meets(Bounds.around(100, SLACK))
+    has_whole = any(abs(added - 100) <= 0.2 for run in (values, values[::-1]) for added in accumulate(run))
+    if not is_whole and not has_whole and abs(sum(values) - 100) < reach:
+        largest = max(parts, key=lambda part: part.value)
+        reason = f"The shares should make up the whole, but {written_sum(parts)} {round(sum(values), 6):g}%."
+        yield Finding("arithmetic", largest.numeral, reason, [q.numeral for q in parts if q is not largest])
+
+
+def _is_split(parts: list[Quantity], sentence: Sentence) -> bool:
+    last = parts[-1]
+    if any(part.in_range or part.hedge in ("over", "under") for part in parts):
+        return False
+    closing = f"{parts[-2].before[-20:]} {last.before[-30:]} {last.after[:25]}"
+    if not (_THE_REST.search(last.before[-30:]) or (len(parts) > 2 and REST.search(closing))):
+        return False
+    has_note = _OVERLAP.search(sentence.block.text, parts[0].start, last.end + 400)
+    return not has_note and not _NO_SPLIT.search(re.sub(r"\([^()]*\)", "", sentence.text))

@@ -1,0 +1,82 @@
+"""Intervals that run backwards, and estimates outside their own interval."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+from numeracy.checking.bounds import Bounds
+from numeracy.checking.findings import Finding
+from numeracy.checking.quantities import Quantity, Sentence
+
+_KIND = "(?:confidence|credible|uncertainty|prediction)"
+_NAME = rf"(?:CIs?|C\.I\.|CrI|UI|IQR|{_KIND} (?:interval|limits)|(?:interquartile )?range)"
+_OPENS = re.compile(rf"\b(?P<name>{_NAME})(?: ?[(\[]{_NAME}[)\]])?(?:[\s,:=(\[]|of|from|was|is)*\Z")
+_JOINS = re.compile(r"\s?[-–—]\s?| to |[,;] ?")
+# From the estimate to the interval's name or level.
+_LEADS = re.compile(r"(?:\s?[\w/%²³°-]+){0,4}?\s?(?:[(\[]|[,;] (?:with an? )?| with an? )\s?|\s")
+_SPREAD = re.compile(r"(?:±|\bSD|\bSEM?|\b[pPnN]|\bdf|\bI[2²])\s?[=<>:,]?\s?\Z")
+_CENTRE = re.compile(r"\b(?:median|mean|average)", re.IGNORECASE)
+
+
+def check_intervals(sentence: Sentence) -> Iterator[Finding]:
+    found, block = sentence.quantities, sentence.block
+    for index, (low, high) in enumerate(pairwise(found)):
+        is_cell = index == 1 and re.search(rf"\b{_NAME}\b", block.column_heading + " " + block.row_heading)
+        opening = _OPENS.search(low.before[-60:]) or (is_cell if low.before.strip() in ("(", "[") else None)
+        if not opening or not _JOINS.fullmatch(high.before) or not (low.is_like(high) or not low.unit):
+            continue
+        name = opening[0].strip(" ,:=([")
+        is_range = "range" in name or "IQR" in name
+        is_bracketed = re.search(r"[(\[;]", low.before[-40:]) and re.match(r"[^(]{0,12}[)\];]", high.after)
+        if (
+            (is_range and (not is_bracketed or "from" in name))
+            or re.match(r"\s?[×x*^]|[eE]\b", high.after)
+            or high.after in (", ", " and ")
+        ):
+            continue
+        if low.value > high.value:
+            if not (low.value < 0 and high.before.strip() in "-–"):  # a dash may have swallowed the second minus sign
+                reason = f"The interval from {low.text} to {high.text} runs backwards."
+                yield Finding("impossible", low.numeral, reason, [high.numeral])
+            continue
+        estimate = found[0] if opening is is_cell else _estimate(found[: index + 1], opening, is_range)
+        ends = Bounds(low.value - low.step / 2, high.value + high.step / 2)
+        if estimate and not _is_inside(estimate, ends, high):
+            reason = f"{estimate.text} lies outside its own interval, {low.text} to {high.text}."
+            yield Finding("impossible", estimate.numeral, reason, [low.numeral, high.numeral])
+
+
+def _estimate(found: list[Quantity], opening: re.Match[str], is_range: bool) -> Quantity | None:
+    """`found` ends with the interval's lower end."""
+    *earlier, low = found
+    gap = low.before[-60:][: opening.start()]
+    if earlier and earlier[-1].is_percent and not gap.strip() and not is_range:  # its level
+        gap = earlier.pop().before
+    if not earlier or not _LEADS.fullmatch(gap):
+        return None
+    if _SPREAD.search(earlier[-1].before) and len(earlier) > 1:
+        earlier.pop()
+    estimate = earlier[-1]
+    is_compared = len(earlier) > 1 and re.search(
+        r"\b(?:vs\.?|versus|compared (?:with|to)|than(?: in)?|to) \Z|/\Z", estimate.before
+    )
+    if (
+        is_compared
+        or _SPREAD.search(estimate.before)
+        or (is_range and not any(_CENTRE.search(q.before) for q in earlier[-2:]))
+    ):
+        return None
+    return estimate
+
+
+def _is_inside(estimate: Quantity, ends: Bounds, high: Quantity) -> bool:
+    if high.unit and estimate.unit != high.unit:
+        return True  # the interval is of something else
+    own = Bounds.around(estimate.value, estimate.step / 2)
+    # "Fell by 3 (CI -5 to -1)", "12% lower (CI 0.80 to 0.95)", and a scale word that is written once
+    readings = [own, own * (high.scale / estimate.scale)] + (
+        [-own] if ends.low < 0 and ends.high < 0 < estimate.value else []
+    )
+    if estimate.is_percent and not high.unit:
+        readings += [own * 0.01, Bounds(1, 1) + own * 0.01, Bounds(1, 1) - own * 0.01]
+    return any(reading.meets(ends) for reading in readings)

@@ -1,0 +1,238 @@
+"""Amounts with their unit, their hedge and the words between them, sentence by sentence."""
+
+import math
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import groupby, pairwise
+from typing import Literal
+from weakref import WeakKeyDictionary
+
+from numeracy.checking.bounds import Bounds
+from numeracy.checking.document import Block, Document, Located
+from numeracy.checking.units import UNITS, unit_at
+from numeracy.text.amounts import SCALES
+from numeracy.text.digits import CURRENCIES
+
+LONGEST = 60  # amounts in a sentence; a longer one is cut, so that time stays linear
+GAP = 400  # characters kept either side of an amount
+
+_HEDGES = {
+    "under": r"(?:no|not) more than|less than|fewer than|under|below|up to|at most|as m(?:uch|any) as",
+    "over": r"(?:no|not) less than|more than|greater than|over|above|at least|in excess of|upwards of|exceeding",
+    "nearly": r"nearly|almost|close to",
+    "about": r"about|around|approximately|approx\.?|roughly|some|an estimated|circa|ca?\.|near",
+}
+_SIGNS = {"<": "under", "≤": "under", ">": "over", "≥": "over", "~": "about", "∼": "about", "≈": "about"}
+_LEAD = re.compile(
+    rf"(?:\b(?i:(?:just|well|slightly|a little) )?(?i:{'|'.join(f'(?P<{n}>{p})' for n, p in _HEDGES.items())})\s"
+    rf"|(?P<sign>[{''.join(_SIGNS)}])\s?)?"
+    rf"(?:(?P<currency>(?:\b[A-Z]{{1,3}})?[{CURRENCIES}]|\b(?:USD|EUR|GBP|CHF|RMB|Rs\.?))\s{{0,3}})?(?P<open>\()?\+?\Z"
+)
+_ACCOUNTANTS = re.compile(rf"\s?\)(?:\s({'|'.join(SCALES)})\b)?")
+_END = re.compile(r"""(?<![A-Z]\.[A-Z])(?<!\b[A-Z])[.!?]["”’)]?\s+(?=["“(]?[A-Z\d$€£])|\s•""")
+_ABBREVIATION = re.compile(r"\b(?:vs|v|approx|ca?|Mrs?|Ms|Dr|St|No|Figs?|e\.g|i\.e|Jan|Feb|Aug|Sept?|Oct|Nov|Dec)\Z")
+_DIGITS = re.compile(r"\.?\d(?:[\d,.'’\s]*\d)?")
+_DASH = re.compile(r"\s?[-–±]\s?|\s?\+/-\s?")
+_FRACTION = re.compile(r"\d[- ]\d\d?/\d\d?\b")
+
+
+@dataclass(frozen=True, eq=False)
+class Quantity:
+    numeral: Located
+    value: float
+    step: float  # the value of its last digit
+    scale: float = 1  # by how much a scale word multiplies its digits
+    unit: str = ""  # "%", "points", a currency, one of `UNITS`, or none
+    hedge: str = ""
+    start: int = 0  # in its block, with its hedge, currency and unit
+    end: int = 0
+    before: str = ""  # the sentence's words since the last amount, years and dates included
+    after: str = ""
+    in_range: bool = False  # no figure of its own: an end of `10-20`, or a piece of `7 3/4` or `70S`
+
+    @property
+    def text(self) -> str:
+        return self.numeral.block.text[self.start : self.end]
+
+    @property
+    def is_percent(self) -> bool:
+        return self.unit == "%"
+
+    @property
+    def is_count(self) -> bool:
+        return self.step == self.scale == 1 and not self.unit and self.value >= 0
+
+    @property
+    def roundness(self) -> float:
+        """The value of its last digit other than a closing zero: 100 for `1,200`."""
+        digits = str(round(abs(self.value) / self.step))
+        return (
+            self.step * 10 ** (len(digits) - len(digits.rstrip("0") or "0")) if self.step >= self.scale else self.step
+        )
+
+    @property
+    def bounds(self) -> Bounds:
+        """What it can stand for. A plain count is exact, but a large round one may have been rounded."""
+        size, reach = abs(self.value), self.step / 2
+        if self.hedge:
+            loose = max(self.roundness / 2, size * (0.1 if round(size / self.step) % 5 == 0 else 0.03))
+            loose = max(reach, min(loose, size / 4))
+            below = {"over": reach, "under": size}.get(self.hedge, loose)
+            above = {"over": size * 1e3, "under": reach, "nearly": reach}.get(self.hedge, loose)
+            bounds = Bounds(size - below, size + above)
+            return -bounds if self.value < 0 else bounds
+        if size >= 1000 * self.step and self.roundness >= 100 * self.step:
+            kept = 2 if size >= 10_000 * self.step and self.roundness >= 1000 * self.step else 3
+            reach = min(self.roundness, 10 ** (math.floor(math.log10(size)) + 1 - kept)) / 2
+        elif self.is_count:
+            reach = 0
+        return Bounds.around(self.value, reach)
+
+    def is_like(self, other: "Quantity") -> bool:
+        """Whether the two can be added. A unit is often written only once, but a percent sign is not."""
+        units = {self.unit, other.unit}
+        return len(units) == 1 or ("" in units and not units & {"%", "points", "m", "cents"})
+
+    def slip_to(self, value: float) -> Literal["digit", "swap"] | None:
+        """Whether a wrong digit or a swap turns it into `value`, if it is long enough for that to be rare."""
+        own, other = (str(round(abs(each) / self.step)) for each in (self.value, value))
+        if len(own) != len(other) or max(len(own.rstrip("0")), len(other.rstrip("0"))) < 2:
+            return None
+        places = [n for n, (x, y) in enumerate(zip(own, other, strict=True)) if x != y]
+        if len(places) == 2 and places[1] == places[0] + 1 and sorted(own) == sorted(other):
+            return "swap"
+        return "digit" if len(places) == 1 and len(own.rstrip("0")) > 2 else None
+
+    def rewritten(self, value: float) -> str:
+        """The numeral's text with another value, at the same scale and to as many places."""
+        places = max(round(-math.log10(self.step / self.scale)), 0)
+        grouped = "," in self.numeral.text or abs(value) >= 10_000 * self.scale
+        digits = f"{abs(value) / self.scale:{',' if grouped else ''}.{places}f}"
+        if not (written := _DIGITS.search(self.numeral.text)) or re.search("[/⁄½¼¾⅓⅔⅛]", self.numeral.text):
+            return f"{value:,.{max(round(-math.log10(self.step)), 0)}f}"
+        sign = "-" if value < 0 and (self.value >= 0 or self.numeral.value < 0) else ""
+        lead = self.numeral.text[: written.start()].lstrip("-−–")
+        return sign + lead + digits + self.numeral.text[written.end() :]
+
+    def shown(self, value: float) -> str:
+        """`rewritten`, with the currency and the unit."""
+        block, numeral = self.numeral.block, self.numeral
+        currency = re.sub(rf"[^{CURRENCIES}]", "", block.text[self.start : numeral.start])
+        return currency + self.rewritten(value) + block.text[numeral.end : self.end].replace(")", "")
+
+
+@dataclass(frozen=True, eq=False)
+class Sentence:
+    block: Block
+    text: str
+    quantities: list[Quantity]
+    previous: list[Quantity]  # those of the sentence before, in the same block
+    is_cut: bool
+
+
+def quantity_of(numeral: Located) -> Quantity | None:
+    """None for a numeral with more digits than a float keeps."""
+    text, value = numeral.block.text, float(numeral.value)
+    if len(numeral.text) > 60 or sum(map(str.isdigit, numeral.text)) > 15 or (value and not 1e-30 < abs(value) < 1e30):
+        return None
+    step, scale = _precision(numeral.text, abs(value))
+    lead = _LEAD.search(text, max(numeral.start - 36, 0), numeral.start)
+    assert lead  # every part of it is optional
+    start, end = lead.start(), numeral.end
+    closed = _ACCOUNTANTS.match(text, end) if lead["open"] else None
+    if closed and (lead["currency"] or closed[1] or text.startswith("%", closed.end())):
+        factor = float(SCALES.get(closed[1], 1))
+        value, step, scale, end = -value * factor, step * factor, scale * factor, closed.end()
+    elif lead["open"]:
+        lead, start = _LEAD.match(""), numeral.start
+        assert lead
+    hedge = _SIGNS.get(lead["sign"]) or next((name for name in _HEDGES if lead[name]), "")
+    currency = lead["currency"] or next((sign for sign in CURRENCIES if sign in numeral.text), "")
+    currency = {"US$": "$", "USD": "$", "EUR": "€", "GBP": "£"}.get(currency, currency)
+    return _with_unit(Quantity(numeral, value, step, scale, currency, hedge, start), end)
+
+
+def _precision(written: str, size: float) -> tuple[float, float]:
+    """The step and the scale."""
+    if not (match := _DIGITS.search(written)):
+        scale = float(SCALES.get(written.split()[-1].lower(), 1))
+        return scale * (1 if size % scale == 0 else 0.1), scale
+    digits, places = int(re.sub(r"\D", "", match[0])), len(re.sub(r"^[^.]*|\D", "", match[0]))
+    if not digits or not size:
+        return 10.0**-places, 1
+    step = 10.0 ** round(math.log10(size / digits))
+    if not math.isclose(step * digits, size):  # a fraction
+        return 10.0 ** math.floor(math.log10(size) - 1), 1
+    return step, (10.0 ** round(math.log10(step) + places) if match.end() < len(written) else 1)
+
+
+def _with_unit(quantity: Quantity, end: int) -> Quantity:
+    unit, end = (quantity.unit, end) if quantity.unit else unit_at(quantity.numeral.block.text, end)
+    if unit == "basis points":
+        value, step = quantity.value / 100, quantity.step / 100
+        return replace(quantity, value=value, step=step, scale=0.01, unit="points", end=end)
+    return replace(quantity, unit=unit, end=end)
+
+
+def _amounts(block: Block) -> list[Quantity]:
+    found = [each for numeral in block.numerals if numeral.is_amount and (each := quantity_of(numeral))]
+    pieces = {at for match in _FRACTION.finditer(block.text) for at in range(*match.span())}
+    found = [
+        replace(each, in_range=True)
+        if each.numeral.end - 1 in pieces or block.text[each.end : each.end + 1].isalpha()
+        else each
+        for each in found
+    ]
+    for index in reversed(range(len(found) - 1)):
+        first, second = found[index : index + 2]
+        gap = block.text[first.end : second.start]
+        if _DASH.fullmatch(gap) and (" " not in gap or not first.unit or "±" in gap):
+            first, found[index + 1] = replace(first, in_range=True), replace(second, in_range=True)
+        if re.fullmatch(r" (?:to|and|or) |\s?[-–]\s?|,? and |, ", gap):
+            first = _inherit(first, second, gap)
+        found[index] = first
+    return found
+
+
+def _inherit(first: Quantity, second: Quantity, gap: str) -> Quantity:
+    """In `from 1.2 to 1.5 million tonnes`, the last words serve both numerals."""
+    if not first.unit and (second.unit in UNITS or second.unit == "%") and gap not in (", ", " or "):
+        is_near = second.value / 20 <= first.value <= second.value * 20
+        first = replace(first, unit=second.unit) if is_near else first
+    if (
+        first.scale == 1 < second.scale
+        and first.unit in ("", second.unit)
+        and "," not in gap
+        and 0.1 < first.value * second.scale / (second.value or 1) < 10
+    ):
+        return replace(first, value=first.value * second.scale, step=first.step * second.scale, scale=second.scale)
+    return first
+
+
+def _sentences(block: Block) -> Iterator[Sentence]:
+    text = block.text
+    ends = (end for end in _END.finditer(text) if not _ABBREVIATION.search(text, max(end.start() - 7, 0), end.start()))
+    cuts = [0, *(end.end() for end in ends), len(text)]
+    last: tuple[int, list[Quantity]] = (0, [])
+    for index, group in groupby(_amounts(block), lambda each: bisect_right(cuts, each.numeral.start)):
+        found = list(group)
+        edges = [cuts[index - 1], *(edge for each in found for edge in (each.start, each.end)), cuts[index]]
+        gaps = pairwise(text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
+        found = [replace(q, before=a[-GAP:], after=b[:GAP]) for q, (a, b) in zip(found, gaps, strict=True)]
+        for first in range(0, len(found), LONGEST):
+            own = found[first : first + LONGEST]
+            words = text[own[0].start - len(own[0].before) : own[-1].end + len(own[-1].after)]
+            yield Sentence(block, words, own, last[1] if last[0] == index - 1 else [], len(found) > LONGEST)
+        last = (index, found[-LONGEST:])
+
+
+_READ: WeakKeyDictionary[Document, list[Sentence]] = WeakKeyDictionary()  # three detectors ask for the same
+
+
+def sentences_of(document: Document) -> list[Sentence]:
+    """The sentences that hold an amount, those in cells included."""
+    if document not in _READ:
+        _READ[document] = [sentence for block in document.blocks if block.numerals for sentence in _sentences(block)]
+    return _READ[document]

@@ -1,0 +1,46 @@
+"""The rows and columns of a document's tables, found by the words that name them."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from numeracy.checking.document import Document
+from numeracy.checking.grids import Line, grid_of
+
+from .mentions import words_of
+
+_SCALES = {1e3: r"thousand|['’‘]000|000['’]?s", 1e6: r"million|[$€£]m\b", 1e9: r"billion|[$€£]bn\b"}
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """A row, or a column where the rows are years."""
+
+    line: Line
+    across: list[Line]
+    name: frozenset[str]
+    context: frozenset[str]  # the words of its section, and of the table's headings
+    title: str
+    scales: tuple[float, ...]  # what its figures may be counted in; the text may leave that unsaid too
+    position: int  # in the document
+
+
+def series_in(document: Document) -> Iterator[Series]:
+    positions = {block: position for position, block in enumerate(document.blocks)}
+    for table in document.tables:
+        grid = grid_of(table)
+        is_turned = sum(bool(re.fullmatch(r"\D{0,8}\d{4}\W*", row.heading)) for row in grid.rows) > len(grid.rows) / 2
+        lines, across = (grid.columns, grid.rows) if is_turned else (grid.rows, grid.columns)
+        headings = " ".join([grid.title, *(line.heading for line in grid.columns)])
+        shared, said = frozenset(words_of(headings)), _scales(headings)
+        for line in (line for line in lines if not line.is_empty):
+            # A total is named by its section, or by the table.
+            name = words_of(re.sub(r"\([^)]*\)", "", line.heading)) or words_of(line.section or grid.title[-120:])
+            own = f"{line.section} {line.heading}"
+            scales = _scales(own) or said or (1e3, 1e6, 1e9)
+            position = positions.get(table.rows[0][0], 0)
+            yield Series(line, across, frozenset(name), shared | {*words_of(own)}, grid.title, (1, *scales), position)
+
+
+def _scales(words: str) -> tuple[float, ...]:
+    return tuple(scale for scale, pattern in _SCALES.items() if re.search(pattern, words, re.IGNORECASE))
