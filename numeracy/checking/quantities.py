@@ -19,7 +19,8 @@ LONGEST = 60  # amounts in a sentence; a longer one is cut, so that time stays l
 GAP = 400  # characters kept either side of an amount
 
 _HEDGES = {
-    "under": r"(?:no|not) more than|less than|fewer than|under|below|up to|at most|as m(?:uch|any) as",
+    "under": r"(?:no|not) more than|less than|fewer than|under|below|at most|as m(?:uch|any) as"
+    r"|(?<!add )(?<!adds )(?<!added )(?<!adding )up to",
     "over": r"(?:no|not) less than|more than|greater than|over|above|at least|in excess of|upwards of|exceeding",
     "nearly": r"nearly|almost|close to",
     "about": r"about|around|approximately|approx\.?|roughly|some|an estimated|circa|ca?\.|near",
@@ -54,7 +55,8 @@ class Quantity:
 
     @property
     def text(self) -> str:
-        return self.numeral.block.text[self.start : self.end]
+        written = self.numeral.block.text[self.start : self.end]
+        return written[:1].lower() + written[1:] if self.hedge else written  # it is quoted in mid-sentence
 
     @property
     def is_percent(self) -> bool:
@@ -85,7 +87,7 @@ class Quantity:
             return -bounds if self.value < 0 else bounds
         if size >= 1000 * self.step and self.roundness >= 100 * self.step:
             kept = 2 if size >= 10_000 * self.step and self.roundness >= 1000 * self.step else 3
-            reach = min(self.roundness, 10 ** (math.floor(math.log10(size)) + 1 - kept)) / 2
+            reach = min(self.roundness, 10 ** (math.floor(math.log10(size)) + 1 - kept), size / 25) / 2
         elif self.is_count:
             reach = 0
         return Bounds.around(self.value, reach)

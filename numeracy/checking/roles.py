@@ -31,7 +31,10 @@ _OLD = re.compile(
 _AFTER_SIZE = re.compile(
     rf"(?: {MOVE})? (?:above|below|on|(?<=discount )to|(?<=premium )(?:to|over))\s(?=the|last|its){_FILLER}"
 )
-_NEW = re.compile(rf"(?<!due )(?<!related )(?<!attributable )\b(?:to|to reach|reaching|to stand at)\s{_FILLER}\Z", re.I)
+_NEW = re.compile(
+    rf"(?<!due )(?<!related )(?<!attributable )\b(?:to(?: reach| (?:stand|close|end) at)?|reaching)\s{_FILLER}\Z",
+    re.I,
+)
 _SIZE = re.compile(
     rf"\b(?:{MOVE}(?:\s(?:in (?:[\w-]+\s){{1,4}})?(?<!range )of|(?:\s[\w,'’-]+){{0,6}}\sby|\s\w+ly|\san?"
     r"(?: further)?)?)\s\Z",
@@ -43,7 +46,7 @@ _SIZE_AFTER = re.compile(
     re.I,
 )
 _ALSO = re.compile(r"(?:\s[a-z]+){0,2}(?:,?\s\(?or(?: by)?|\s?\(|,|,? (?:representing|equal to))\s?\Z")
-_CLOSING = re.compile(r"(?:\s[a-z]+)?\s\(")
+_CLOSING = re.compile(r"(?:\s[a-z]+)?(?:\s\(\+?|, or )")
 _BREAK = re.compile(
     r";|\b(?:while|whereas|but|although|though|after|despite|due to|because|driven|offset|including|excluding|with an?"
     r"|reflecting|resulting|overall|following|as a result|attributable|of which|when|if|and(?! (?:an? )?(?:up|down)\b)"
@@ -81,15 +84,15 @@ def _role(quantity: Quantity, previous: Quantity, earlier: list[Role]) -> Role:
     is_tied = bool(last and _ALSO.match(quantity.before))
     if is_tied and last == "size" and quantity.is_percent != previous.is_percent:  # "by $5m, or 10%"
         return "aside" if quantity.after.startswith((" of ", " a share", " per ")) else "size"
-    in_brackets = _CLOSING.fullmatch(before) and quantity.after.startswith(")")
-    if in_brackets and {*earlier} == {"old", "new"} and quantity.is_percent and not previous.is_percent:
+    is_appended = _CLOSING.fullmatch(before) and re.match(r"[).,]|\Z", quantity.after)
+    if is_appended and {*earlier} == {"old", "new"} and quantity.is_percent and not previous.is_percent:
         return "size"  # "from 200 to 250 (25%)"
     if _SIZE_AFTER.match(quantity.after) and not before.endswith((" from ", " to ")):
         return "size"
     is_compared = quantity.text.startswith(("over ", "above ", "below ")) and len(before) < 12  # so it is no hedge
     if _OLD.search(before) or (last == "size" and (is_compared or _AFTER_SIZE.fullmatch(before))):
         return "old"
-    if _SIZE.search(before) or (last == "old" and before.endswith(" by ") and len(before) < 30):
+    if _SIZE.search(before) or (last == "old" and before.endswith(" by ") and len(before) < 12):
         return "size"
     if _NEW.search(before):
         return "new"

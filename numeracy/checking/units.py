@@ -1,7 +1,7 @@
 """Units of measure as they are written, and their sizes."""
 
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Unit(NamedTuple):
@@ -10,7 +10,7 @@ class Unit(NamedTuple):
 
 
 _METRE, _SQUARE, _CUBIC, _HOURLY = "met(?:er|re)s?", r"(?:square|sq\.?)[ -]", "cubic[ -]", " (?:per|an) hour"
-_SPELLINGS = {
+_SPELLINGS: dict[str, dict[str, Any]] = {  # each unit's pattern, then its sizes
     "speed": {
         "km/h": (f"km/h|kph|kmh|(?:km|kilo{_METRE}){_HOURLY}", 1 / 3.6),
         "mph": (f"mph|mi/h|miles{_HOURLY}", 0.44704),

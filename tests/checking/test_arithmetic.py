@@ -3,6 +3,10 @@ import pytest
 from tests.checking.slips import assert_caught, findings
 
 CHANGES = """
+The index gained {50|80} points to close at 1,050, up from 1,000.
+Sales grew by {12.5|21.5}% to reach 4,500 units, compared to 4,000 units in 2022.
+Last year's 200 entries grew to 250 this year, a {25|12}% increase.
+The number of cases increased from 200 to 250 (+{25|12}%).
 Sales rose {25|12}% from 200 to 250.
 Sales rose from 200 to 250, an increase of {25|12}%.
 Sales rose from 200 to 250 ({25|12}%).
@@ -41,6 +45,9 @@ From 2019 to 2023, ridership increased by {25|35}% (from 1.60 million to 2.00 mi
 The stock closed at $45.00, down ${5.00|6.00} from Monday's close of $50.00.
 """
 SHARES = """
+Women made up 120 of the 400 staff, or {30|40}% of the workforce.
+In the treatment arm, 18 of 90 patients ({20|30}%) relapsed, compared with 27 of 90 (30%) on placebo.
+The survey was sent to 500 people and 200 responded ({40|50}%).
 In all, 30 of 120 ({25|40}%) had a fever.
 Only 45 of the 180 firms that replied, or {25|35} percent, had a plan.
 The drug helped {62|72}% of patients (93/150).
@@ -66,6 +73,10 @@ Of the 400 applicants, 100 were accepted, an acceptance rate of {25|35}%.
 A total of 84 of 210 participants ({40.0|44.0}%; 95% CI, 33.3 to 47.0) responded.
 """
 TOTALS = """
+There were {45|54} injuries in total: 20 minor, 15 moderate and 10 severe.
+Tickets cost $40, parking $10 and dinner $35, a total of ${85|95}.
+The 14 new and 22 old cases add up to {36|38}.
+Labour won {40|60}% of the vote, the Conservatives 35% and the Liberals 25%.
 The {155|165} islands consist of 42 granitic and 113 coralline ones.
 The grant of ${9.5|8.5} million comprises $4.0 million for roads, $3.5 million for schools and $2.0 million for parks.
 The trial enrolled {120|130} adults (70 women and 50 men).
@@ -109,6 +120,8 @@ It costs $12 × 5 = ${60|65}.
 Then 3 × 4 + 2 = 12 + 2 = {14|16}.
 """
 CONVERSIONS = """
+The summit stands at 3,000 metres ({9,843|8,943} feet).
+Bake at 350°F ({175|200}°C).
 The trail is 10 km ({6.2|16} miles) long.
 The trail is 100 km (about {60|80} miles).
 It reached 38°C ({100|110}°F) at noon.

@@ -3,6 +3,10 @@ import pytest
 from tests.checking.slips import assert_caught, findings
 
 SLIPS = """
+Nearly {90|190}% of the land is forest.
+Women accounted for {55|155}% of the total.
+Participants were aged {18|81} to 65 years.
+Scores ranged from 10 to 50, with a mean of {32|62}.
 The deadline is {30|31} April.
 The fair opens on June {30|31}, 2024.
 It was signed on February {28|29}, 2019.
@@ -44,6 +48,7 @@ CELLS = [
 ]
 POSSIBLE = """
 In April 31 people died.
+The form was stamped Friday, July 0, 2025.
 Output in March 87 was flat.
 He was born on 29 February 2000.
 Sales reached 130% of the target.

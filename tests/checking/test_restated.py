@@ -15,6 +15,11 @@ REGIONS = """
     Coast ;; 17 ;; 1,876
 """
 SLIPS = [
+    "The library employs 14 people. Later we learn that the library employs {14|41} people.",
+    "The project has a budget of €2.5 million.\n\nThe budget of €{2.5|3.5} million covers three years.",
+    "We interviewed 48 teachers.\n\nOur sample of {48|42} teachers was small.",
+    "The reservoir holds 320 million litres.\n\nWhen full, the reservoir holds {320|230} million litres of water.",
+    "The bridge is 1,280 metres long.\n\nThe {1,280|1,820}-metre bridge opened in May.",
     "We enrolled 240 patients at two sites.\n\nOf the {240|204} patients, most were women.",
     "The bridge cost $4.2 million to build.\n\nCritics say the ${4.2|4.8} million bridge is too narrow.",
     "Net revenue was $48.3 million in 2024.\n\nIn 2024, net revenue of ${48.3|43.8} million beat the plan.",

@@ -14,7 +14,8 @@ from .mismatch import mismatch
 
 # A percentage with one of these is not worked out from the two figures beside it.
 _OTHER_BASIS = re.compile(
-    r"\b(?:annual(?:i[sz]ed|ly| rate| average| growth)|(?:a|per|each|every) (?:year|annum|month|decade)(?! (?:ago|earl"
+    r"\b(?:annual(?:i[sz]ed|ly| rate| average| growth| rise| increase)|(?:a|per|each|every) (?:year|annum|month"
+    r"|decade)(?! (?:ago|earl"
     r"|bef))"
     r"|CAGR|compound|real(?! estate)|constant|like-for-like|organic|comparable|underlying|local currenc|inflation"
     r"|in volume|pro forma|errors?|adjust(?:ed|ing) for)",
@@ -63,7 +64,8 @@ def _check_amount(amount: Quantity | None, old: Quantity, new: Quantity, sentenc
     if not amount:
         return None
     is_points = amount.unit == "points" or amount.after.startswith(" point")
-    if not (is_points if old.is_percent else amount.is_like(old) and amount.is_like(new)):
+    is_alike = (amount.is_like(old) and amount.is_like(new)) or (is_points and not old.unit + new.unit)
+    if not (is_points if old.is_percent else is_alike):
         return None
     gap, size = abs(new.bounds - old.bounds), abs(amount.bounds)
     is_bare = amount.scale == 1 and amount.value < 1000  # its scale word may be understood
@@ -100,7 +102,7 @@ def _check_one_end(
         return None
     first, second = sorted((amount, percent), key=lambda each: each.start)
     is_apart = first.after != second.before and re.match(r" (?:over|from|on|compared|since)\b", second.after)
-    if is_apart or len(second.before) > 20 or _OTHER_BASIS.search(percent.after[:40]):
+    if is_apart or len(second.before) > 20 or _OTHER_BASIS.search(percent.before + percent.after[:40]):
         return None
     size = abs(amount.bounds)
     starts = (level.bounds, level.bounds + size, level.bounds - size)  # "compared with" may give either level

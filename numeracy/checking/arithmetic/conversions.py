@@ -50,7 +50,7 @@ def _check(first: Quantity, second: Quantity, link: str) -> Finding | None:
     factors = [size / other for size in source.sizes for other in target.sizes]
     zeros = [(FREEZING.get(first.unit, 0), FREEZING.get(second.unit, 0)), (0, 0)]  # a temperature, or a difference
     # Either may be the original, and the other a round figure for it.
-    readings = [(first.bounds, _rounded(second)), (_rounded(first), second.bounds)]
+    readings = [(first.bounds, _rounded(second)), (_rounded(first, 0.06), second.bounds)]
     for have, want in [(Bounds.around(first.value), _rounded(second))] if "=" in link else readings:
         for factor in factors:
             for start, end in zeros:
@@ -62,7 +62,8 @@ def _check(first: Quantity, second: Quantity, link: str) -> Finding | None:
     return mismatch(second, value, f"{first.text} is", first)
 
 
-def _rounded(quantity: Quantity) -> Bounds:
+def _rounded(quantity: Quantity, loosest: float = 0.12) -> Bounds:
     size, bounds = abs(quantity.value), quantity.bounds
-    reach = max(min(quantity.roundness / 2, size * 0.12), size * 0.015)
+    most = 5 if quantity.unit in FREEZING and size < 500 else size * loosest
+    reach = max(min(quantity.roundness / 2, most), size * 0.015)
     return Bounds(min(bounds.low, quantity.value - reach), max(bounds.high, quantity.value + reach))

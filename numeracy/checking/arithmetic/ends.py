@@ -10,7 +10,7 @@ _APPOSITION = re.compile(rf"(?:[,—–(-]|\b(?:representing|which (?:is|was)|or
 _REFERS_BACK = re.compile(
     rf"(?:Th(?:is|at) (?:is|was|represent\w+|marks?|amounts to)|That['’]s|Th(?:e|is|at))\s(?:an? )?(?:{MOVE} (?:of )?)?"
 )
-_TRAILS = re.compile(r"(?:\b(?:by|or)|[,—–(-]|\ban?) \Z|\(\Z")
+_TRAILS = re.compile(r"(?:\b(?:by|or)|[,—–(-]|\ban?) \Z|\(\+?\Z")
 _OF_OTHER = re.compile(rf" {MOVE} in (?!the (?:past|last)|\d|a year)")
 _WHEN = re.compile(r"(?:19|20)\d\d|\b(?:last|this|previous|prior|earlier|ago|now|compared|from|before|after)\b", re.I)
 _SPANS = ("days", "weeks", "months", "years")
@@ -27,6 +27,10 @@ def ends_of(statement: Statement, sentence: Sentence) -> Ends:
     if not new and statement.levels == statement.members[:1]:  # "Sales were 250, up 25% from 200"
         is_apposed = size and _APPOSITION.search(size.before)
         new = statement.levels[0] if (old or is_apposed) and not (size and size.before == " or ") else None
+    elif new and not old and statement.levels == statement.members[:1] and re.search(rf"\b{MOVE} to \Z", new.before):
+        old = (
+            statement.levels[0] if len(new.before) < 30 and re.search(r"['’]s \Z", statement.levels[0].before) else None
+        )
     if old and new:
         is_tied = not size or _is_tied(size, old, new, statement)
         return Ends(old, new) if is_tied and _are_comparable(old, new) else Ends()
@@ -40,10 +44,11 @@ def ends_of(statement: Statement, sentence: Sentence) -> Ends:
 def _is_tied(size: Quantity, old: Quantity, new: Quantity, statement: Statement) -> bool:
     """Whether the size is that of this change. In `up 5 to 90, against 70 a year ago` it is not."""
     if size.start < new.start < old.start:
-        return not statement.new or bool(re.search(r"from|: \Z", old.before))
+        is_firm = "from" in old.before or ("against" not in old.before and size.unit)
+        return not statement.new or bool(is_firm)
     if size.start < max(old.start, new.start):
         return True
-    is_apposed = _TRAILS.search(size.before) or _APPOSITION.search(size.before)
+    is_apposed = (_TRAILS.search(size.before) and "by" not in size.before[25:]) or _APPOSITION.search(size.before)
     return bool(is_apposed) and len(size.before) <= 70 and not _OF_OTHER.match(size.after)
 
 
@@ -51,6 +56,7 @@ def _levels_before(statement: Statement, sentence: Sentence) -> list[Quantity]:
     """What `…, an increase of 5%` and `This is an increase of 5%` look back to."""
     first = statement.members[0]
     earlier = sentence.quantities[: sentence.quantities.index(first)] + statement.levels
+    earlier = [each for each in earlier if each.start < statement.named[0].start]
     if not earlier and _REFERS_BACK.fullmatch(first.before):
         return sentence.previous
     if len(earlier) == len(sentence.previous) == 1 and re.search(r"\b(?:it|they)\b", earlier[0].before, re.I):
@@ -59,9 +65,9 @@ def _levels_before(statement: Statement, sentence: Sentence) -> list[Quantity]:
 
 
 def _is_level(quantity: Quantity) -> bool:
-    """Not a piece of a fraction, nor an adjective such as `30-yard`."""
+    """Not a piece of a longer numeral, nor an adjective such as `30-yard`."""
     is_adjective = re.search(r"-[a-z]+\Z", quantity.text.removeprefix(quantity.numeral.text))
-    is_fraction = quantity.after.startswith("/") and not quantity.after[1:2].isalpha()
+    is_fraction = re.match(r"/(?![a-zA-Z])| mln\b", quantity.after)
     return quantity.value > 0 and not (quantity.in_range or is_adjective or is_fraction)
 
 

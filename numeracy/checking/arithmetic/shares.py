@@ -41,10 +41,12 @@ _OPENS = re.compile(rf"(?:^|[,;:] |\band |\bthat )(?:out of|of|among|from)\s{_TH
 _THIS_IS = re.compile(r"Th(?:is|at)(?:['’]s| is| was| represent\w+| account\w+ for| equals| amounts to) ")
 _OF_THESE = re.compile(r"\b(?:of|among) (?:these|those|them|whom|which)\b", re.IGNORECASE)
 _SAMPLE = re.compile(
-    r"\b(?:enrolled|surveyed|polled|recruited|interviewed|included|(?:total|sample|survey) of|[nN] ?=) ?\Z"
+    r"\b(?:enrolled|surveyed|polled|recruited|interviewed|invited|contacted|sent to|included|(?:total|sample|survey) of"
+    r"|[nN] ?=) ?\Z"
 )
 _OTHER_WHOLE = re.compile(
-    r"\)?\s(?:of|in|for|among)\s(?!(?:the )?(?:total(?! [a-z])|whole|sample|them|those|these|respondents)\b)"
+    r"\)?\s(?:of|in|for|among)\s(?!(?:the )?(?:total(?! [a-z])|whole|sample|class|workforce|group|them|those|these"
+    r"|respondents)\b)"
 )
 _NAMES_ITS_OWN = re.compile(r"\)?,? of (?!them|these|those|the total\b(?! [a-z]))")
 _NOT_A_SHARE = re.compile(rf"\s?(?:{MOVE}|CI|confidence|interest|a year|per)\b", re.IGNORECASE)
@@ -59,7 +61,9 @@ def check_shares(sentence: Sentence) -> Iterator[Finding]:
     found = (*_of_last_sentence(sentence), *_with_named_whole(sentence), *_adjacent(sentence))
     claims = {percent: (part, whole) for part, whole, percent in found}
     for percent, (part, whole) in claims.items():
-        if _is_share(part, whole, percent) and not _fits(part, whole, percent) and not _is_explained(percent, sentence):
+        if not _is_share(part, whole, percent) or _fits(part, whole, percent):
+            continue
+        if not _is_explained(percent, sentence, {each for each, _ in claims.values() if each is not part}):
             yield mismatch(percent, 100 * part.value / whole.value, f"{part.text} of {whole.text} is", part, whole)
     yield from _odd_pair_out([pair for pair in _pairs(sentence) if pair[1] not in claims])
     yield from _in_words(sentence)
@@ -77,11 +81,11 @@ def _fits(part: Quantity, whole: Quantity, percent: Quantity) -> bool:
     return (share(part.bounds, whole.bounds) * Bounds.around(1, 0.15 * is_loose)).meets(percent.bounds)
 
 
-def _is_explained(percent: Quantity, sentence: Sentence) -> bool:
+def _is_explained(percent: Quantity, sentence: Sentence, taken: set[Quantity]) -> bool:
     """Whether two other amounts nearby give it, so that the words were probably misread."""
     near = sorted((*sentence.previous, *sentence.quantities), key=lambda each: abs(each.start - percent.start))
     others = [each for each in near if not each.is_percent and not each.hedge][:6]
-    paired = {part for part, own in _pairs(sentence) if own is not percent}
+    paired = taken | {part for part, own in _pairs(sentence) if own is not percent}
     return any(
         part not in paired and part.is_like(whole) and share(part.bounds, whole.bounds).meets(percent.bounds)
         for part, whole in permutations(others, 2)
@@ -99,7 +103,9 @@ def _adjacent(sentence: Sentence) -> Iterator[tuple[Quantity, Quantity, Quantity
                 is_elsewhere = order == "abp" and _OTHER_WHOLE.match(percent.after) and "(" not in percent.before
                 is_next_item = order != "apb" and re.search(r"[,;]\s\Z", trio[2 if order == "abp" else 1].before)
                 is_open = order == "pba" and not re.match(r"(?:\s[a-z]+){0,2}\s?[,.)—–]", part.after)
-                if not (is_elsewhere or is_open or (is_next_item and not re.match(r"[)\],]", trio[2].after))):
+                if not (
+                    is_elsewhere or is_open or (is_next_item and not re.match(r"[)\],]| of the total", trio[2].after))
+                ):
                     yield part, whole, percent
                     index += 2
                     break
@@ -113,7 +119,7 @@ def _pairs(sentence: Sentence) -> Iterator[tuple[Quantity, Quantity]]:
         if first is not used and first.is_percent != second.is_percent and _PAIR.fullmatch(second.before):
             part, percent = (second, first) if first.is_percent else (first, second)
             is_closed = second is percent or re.match(r"(?:\s[a-z]+)?\)", part.after)
-            is_other = part.before.endswith((" from the ", " of the ")) or _NOT_A_SHARE.match(percent.after)
+            is_other = part.before.endswith((" from the ", " of the ", " by ")) or _NOT_A_SHARE.match(percent.after)
             if is_closed and not (is_other or part.in_range or percent.in_range):
                 used = second
                 yield part, percent

@@ -21,7 +21,7 @@ SAMPLE = 8  # places that tell which sum it is, which keeps a long table's time 
 _BARE_TOTAL = re.compile(r"\W*(?:grand |sub-?)?(?:totals?|sum)(?:\s?\(.*\))?\W*", re.IGNORECASE)
 _NOT_ADDED = re.compile(
     r"\b(?:average|avg|mean|median|price|per|rate|ratio|margin|yield|life|term|age|EPS|density|score|notes?|rank|index"
-    r"|SD|min|max|basic|diluted|year founded)\b",
+    r"|SD|min|max|peak|basic|diluted|year founded)\b",
     re.IGNORECASE,
 )
 _BALANCE = re.compile(r"\b(?:balance|opening|closing|beginning|end of|at \d|as of|as at)\b", re.IGNORECASE)
@@ -156,6 +156,7 @@ class _Total(NamedTuple):
         if _BARE_TOTAL.fullmatch(heading) or (is_last and heading.lower().startswith("total")):
             return True
         if not heading:
-            return is_last and bool(first) and self.lines is self.grid.rows
+            is_alone = len(self.places) == 1 and all(self.lines[n].heading for n, _ in own.terms)
+            return is_last and is_alone and self.lines is self.grid.rows
         has_outflow = any(sign * (self.lines[n].values[self.places[0]] or 0) < 0 for n, sign in own.terms)
         return len(own.terms) > 2 and has_outflow and bool(_BALANCE.search(heading) and _BALANCE.search(first))

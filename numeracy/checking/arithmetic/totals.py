@@ -17,7 +17,7 @@ _MARK = re.compile(
 )
 _OPENS = re.compile(r"(?:^|[,;] )(?:out )?of (?:the|its|these|a|our) (?:total (?:of )?)?\Z", re.IGNORECASE)
 _CLOSES = re.compile(
-    r"(?:\b(?:for|making|giving|to make|or|[,—–-]) ?an? (?:grand |combined )?total(?: \w+)? of|, "
+    r"(?:(?:\b(?:for|making|giving|to make|or)|[,—–-]) ?an? (?:grand |combined )?total(?: \w+)? of|, "
     r"(?:together )?total+ing"
     r"|\b(?:add(?:s|ed|ing)? up to|sum(?:s|ming) to)|\b(?:Grand t|Subt|T)otal(?: \w+){0,2} ?[:=—–-]?"
     r"|\bbringing the (?:combined |overall )?total to|\b(?:[Tt]he|a) total (?:\w+ )?(?:is|was|c[ao]mes? to))\s?\Z"
@@ -50,7 +50,7 @@ def _parts_after(total: Quantity, following: Sequence[Quantity]) -> Finding | No
     parts = listed_in(total, following)
     if not are_parts(total, parts) or parts[0].start != following[0].start or not _is_list(total, parts):
         return None
-    last, words, is_loose = parts[-1], words_between(parts), LOOSE.search(gap) or _CAUSES.search(gap)
+    last, words, is_loose = parts[-1], words_between(parts), bool(LOOSE.search(gap) or _CAUSES.search(gap))
     if is_all and not is_loose:
         return compare(total, parts, exhaustive=not _has_unnumbered(total, parts, gap[-70:][is_all.end() :]))
     is_closed = REST.search(last.before[-30:] + last.after[:20]) or "outside" in last.after[:30]
@@ -95,7 +95,7 @@ def _is_marked_total(total: Quantity, parts: Sequence[Quantity], gap: str, is_cl
         return False
     is_named = bool(re.search(r"\btotal", total.before[-30:] + total.after, re.IGNORECASE))
     if mark == ",":  # it may be an item of the same list
-        is_item = not total.is_count or re.search(r"[,(] ?\Z", total.before) or SOME.search(total.before)
+        is_item = not total.is_count or re.search(r"[,(:] ?\Z", total.before) or SOME.search(total.before)
         return not is_item and (is_closed or is_named)
     return is_closed or is_named or (not total.is_percent and "and" in parts[-1].before.split())
 

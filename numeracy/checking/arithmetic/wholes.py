@@ -25,7 +25,7 @@ def check_wholes(sentence: Sentence) -> Iterator[Finding]:
     if len(parts) < 2 or not _is_split(parts, sentence):
         return
     values = [part.value for part in parts]
-    reach = 80 if len(parts) > 4 else 35  # further off, they are of different wholes
+    reach = 70 if len(parts) > 4 and sum(values) < 100 else 35  # further off, they overlap or are of different wholes
     is_whole = Bounds.total(part.bounds for part in parts).meets(Bounds.around(100, SLACK))
     has_whole = any(abs(added - 100) <= 0.2 for run in (values, values[::-1]) for added in accumulate(run))
     if not is_whole and not has_whole and abs(sum(values) - 100) < reach:
@@ -39,7 +39,11 @@ def _is_split(parts: list[Quantity], sentence: Sentence) -> bool:
     if any(part.in_range or part.hedge in ("over", "under") for part in parts):
         return False
     closing = f"{parts[-2].before[-20:]} {last.before[-30:]} {last.after[:25]}"
-    if not (_THE_REST.search(last.before[-30:]) or (len(parts) > 2 and REST.search(closing))):
+    is_overfull = parts[0].after.startswith(" of the vote") and sum(part.value for part in parts) > 100
+    is_overfull = is_overfull and all(
+        re.fullmatch(r"(?: of the votes?)?,?(?: and)?(?: the)?(?: [A-Z]\w+){1,3} ", q.before) for q in parts[1:]
+    )
+    if not (is_overfull or _THE_REST.search(last.before[-30:]) or (len(parts) > 2 and REST.search(closing))):
         return False
     has_note = _OVERLAP.search(sentence.block.text, parts[0].start, last.end + 400)
     return not has_note and not _NO_SPLIT.search(re.sub(r"\([^()]*\)", "", sentence.text))

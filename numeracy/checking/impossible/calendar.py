@@ -67,11 +67,11 @@ def _dates(text: str) -> Iterator[tuple[int, str]]:
         if not 1 <= month <= 12:
             if month <= 31 and not 1 <= day <= 12:  # otherwise a code, or the day comes first
                 yield match.start("month"), f"There is no month {month}."
-        elif not 1 <= day <= (days := _days_in(month, year)):
+        elif day > (days := _days_in(month, year)):
             if _is_date(match, text):
                 name = MONTHS[month - 1] + (f" {year}" if month == 2 and year else "")
                 yield match.start("day"), f"{name} has {'at most ' if name == 'February' else ''}{days} days."
-        elif year and match["weekday"] and day <= monthrange(year, month)[1]:
+        elif year and match["weekday"] and 0 < day <= monthrange(year, month)[1]:
             weekday = date(year, month, day).weekday()
             leap_year = year - (month < 3)
             julian = (weekday + leap_year // 100 - leap_year // 400 - 2) % 7 if year <= LAST_JULIAN_YEAR else weekday

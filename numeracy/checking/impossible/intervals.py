@@ -15,12 +15,15 @@ _JOINS = re.compile(r"\s?[-–—]\s?| to |[,;] ?")
 # From the estimate to the interval's name or level.
 _LEADS = re.compile(r"(?:\s?[\w/%²³°-]+){0,4}?\s?(?:[(\[]|[,;] (?:with an? )?| with an? )\s?|\s")
 _SPREAD = re.compile(r"(?:±|\bSD|\bSEM?|\b[pPnN]|\bdf|\bI[2²])\s?[=<>:,]?\s?\Z")
+_WITH_MEAN = re.compile(r"(?: [a-z]+)?(?:,? with an? | \()(?:mean|median|average)(?: of|,|:| =)? ")
 _CENTRE = re.compile(r"\b(?:median|mean|average)", re.IGNORECASE)
 
 
 def check_intervals(sentence: Sentence) -> Iterator[Finding]:
     found, block = sentence.quantities, sentence.block
     for index, (low, high) in enumerate(pairwise(found)):
+        if finding := _in_words(low, high, found[index + 2 : index + 3]):
+            yield finding
         is_cell = index == 1 and re.search(rf"\b{_NAME}\b", block.column_heading + " " + block.row_heading)
         opening = _OPENS.search(low.before[-60:]) or (is_cell if low.before.strip() in ("(", "[") else None)
         if not opening or not _JOINS.fullmatch(high.before) or not (low.is_like(high) or not low.unit):
@@ -44,6 +47,20 @@ def check_intervals(sentence: Sentence) -> Iterator[Finding]:
         if estimate and not _is_inside(estimate, ends, high):
             reason = f"{estimate.text} lies outside its own interval, {low.text} to {high.text}."
             yield Finding("impossible", estimate.numeral, reason, [low.numeral, high.numeral])
+
+
+def _in_words(low: Quantity, high: Quantity, following: list[Quantity]) -> Finding | None:
+    """`aged 81 to 65`, and `ranged from 10 to 50, with a mean of 62`."""
+    if high.before not in (" to ", "-", "–") or not low.is_like(high):
+        return None
+    if low.before.endswith(" aged ") and low.unit == high.unit and low.value > high.value:
+        return Finding("impossible", low.numeral, f"The ages {low.text} to {high.text} run backwards.", [high.numeral])
+    for mean in following if re.search(r"\brang(?:e[sd]?|ing) from \Z", low.before) else []:
+        ends = Bounds(*sorted((low.value, high.value))) + Bounds.around(0, high.step / 2)
+        if _WITH_MEAN.fullmatch(mean.before) and mean.unit in ("", high.unit) and not _is_inside(mean, ends, high):
+            reason = f"{mean.text} lies outside its own range, {low.text} to {high.text}."
+            return Finding("impossible", mean.numeral, reason, [low.numeral, high.numeral])
+    return None
 
 
 def _estimate(found: list[Quantity], opening: re.Match[str], is_range: bool) -> Quantity | None:

@@ -74,6 +74,11 @@ _NEVER_NEGATIVE = re.compile(
     re.IGNORECASE,
 )
 _MAY_BE_NEGATIVE = re.compile(r"profit|earning|income|\bnet\b|margin|cash|balance|growth|EBIT|tax", re.IGNORECASE)
+_OPENS = re.compile(r"(?:\A|, |\b(?:that|[Oo]nly|[Jj]ust|[Ff]ully) )\Z")
+_HAS_VERB = re.compile(
+    r" of (?:(?!value|amount|salary|price|rate|target|cost)[\w'’-]+ ){1,5}(?:is|are|was|were|ha[sd]|have) [a-z]"
+)
+_MAKES_UP = re.compile(r"\b(?:account(?:s|ed|ing)? for|ma(?:kes?|de|king) up|constitut\w+) \Z")
 _EQUALS = re.compile(r"\b(?:is|are|was|were|to|at|reached) \Z")
 _DERIVED = re.compile(r"\b(?:log|relative(?! humidity)|price|pressure|momentum|change in)\b")
 _COUNTED = re.compile(r"(?: [a-z]+){0,2}? (?:[a-z]+s|people|men|women|children|who)\b|[,.)]|\Z")
@@ -133,7 +138,9 @@ def _past_whole(quantity: Quantity) -> str | None:
     is_measure = re.search(r"\bequ\w+ to \Z", before) or (
         "population" in quantity.after[:30] and _EQUALS.search(before)
     )
-    if _OF_A_WHOLE.match(quantity.after) and not is_measure:
+    is_subject = _OPENS.search(before) and _HAS_VERB.match(quantity.after)  # "130% of the land is forest"
+    is_portion = _MAKES_UP.search(before[-30:]) and quantity.after.startswith((" of the total", " of all "))
+    if is_subject or is_portion or (_OF_A_WHOLE.match(quantity.after) and not is_measure):
         return "A share of a whole is at most 100%"
     if _FELL.search(before) and _NEVER_NEGATIVE.search(before[-60:]) and not _MAY_BE_NEGATIVE.search(before):
         return "What cannot be negative can fall by 100% at most"

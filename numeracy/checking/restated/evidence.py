@@ -5,7 +5,10 @@ from itertools import combinations
 
 from .mentions import Mention
 
-_DEFINITE = re.compile(r"\b(?:the|these|those|all|this|its|our|their) \Z", re.IGNORECASE)
+_DEFINITE = re.compile(
+    r"\b(?:the|these|those|all|this|its|our|their)(?: (?:sample|cohort|total) of)? \Z", re.IGNORECASE
+)
+_THE_SAME = re.compile(r"(?:\A|[,;] )(?:the|this|that) (?:[a-z]+ ){1,2}of \Z", re.IGNORECASE)
 _NARROWED = re.compile(
     r"(?:[ -](?!(?:were|was|are|is|and)\b)[\w-]+){1,2}? (?:who|that|which|with|without|whose|not|[a-z]+ing|[a-z]+ed "
     r"(?:to|by|with|as))\b"
@@ -26,8 +29,11 @@ def _alike(first: Mention, second: Mention) -> int:
         *first.subject[-2:],
         *first.left[-1:],
     )
-    is_definite = _DEFINITE.search(b.before[-8:]) and not b.after.startswith(" of ") and "-" not in b.text
-    refers_back = bool(is_named and is_definite and not _NARROWED.match(b.after))
+    is_definite = _DEFINITE.search(b.before[-18:]) and not b.after.startswith(" of ") and "-" not in a.text
+    is_resumed = (
+        bool(subjects[1]) and subjects[1] <= subjects[0] and _THE_SAME.search(b.before[-40:])
+    )  # "the budget of"
+    refers_back = bool(is_resumed or (is_named and is_definite and not _NARROWED.match(b.after)))
     added = min(len(first.nearby - second.words), len(second.nearby - first.words), 3)
     slip = a.slip_to(b.value)
     signs = [
@@ -35,6 +41,7 @@ def _alike(first: Mention, second: Mention) -> int:
         (2, refers_back or (bool(first.object) and first.object[:1] == second.object[:1])),
         (4, refers_back),  # "the 240 patients"
         (1, bool(first.left) and first.left[-1:] == second.left[-1:]),
+        (1, len(first.left) > 1 and first.left[-2:] == second.left[-2:]),
         (1, min(len(first.nearby & second.nearby), 3)),
         (2, not added),  # the words around one of them are all in the other's sentence
         (-1, 0 if refers_back else added),
@@ -50,7 +57,7 @@ def _unlike(first: Mention, second: Mention) -> int:
     a, b = first.quantity, second.quantity
     others = [{q.value for q in each.sentence.quantities if q is not each.quantity} for each in (first, second)]
     # One form of words, for two cases.
-    is_template = len(first.words & second.words) >= 0.4 * min(len(first.words), len(second.words))
+    is_template = len(first.words & second.words) >= max(0.4 * min(len(first.words), len(second.words)), 2)
     signs = [
         (12, _are_other_times(first, second)),
         (5 if is_template else 2, bool(others[0] - others[1] and others[1] - others[0])),
@@ -61,7 +68,7 @@ def _unlike(first: Mention, second: Mention) -> int:
         (2, bool({*first.object} - second.words and {*second.object} - first.words)),
         (3, first.contrasts != second.contrasts or "vs" in first.contrasts),
         (4, (first.role == "size") != (second.role == "size") or {first.role, second.role} == {"old", "new"}),
-        (3, bool(re.search(r"\ban? \Z", b.before[-4:])) or "-" in b.text),  # "a 30-yard goal" is one of many
+        (3, bool(re.search(r"\ban? \Z", b.before[-4:])) + ("-" in a.text)),  # "a 30-yard goal" is one of many
         (3, bool(_NARROWED.match(b.after)) and not _NARROWED.match(a.after)),
         (2, _is_listed(first) or _is_listed(second)),
         (8, _is_derived(first, second)),

@@ -40,7 +40,7 @@ _CLAUSE = re.compile(
 )
 _ASIDE = re.compile(r"[;,.]|\b(?:and|but|which|due|driven|because|compared|from)\b")
 _CONTRAST = re.compile(
-    r"\b(?:another|other|additional|further|remaining|previous(?:ly)?|earlier|later|originally|initial(?:ly)?|instead"
+    r"\b(?:another|other|additional|further|remaining|previous(?:ly)?|earlier|originally|initial(?:ly)?|instead"
     r"|if"
     r"|suppose|assum\w+|would|could|example|then|next|last|now|new|revised|forecast|expect\w*|excluding|only|each|first"
     r"|second|third|fourth|respectively|however|contrast|whereas|while|versus|when|after|before|ago|until|also|not"
@@ -120,7 +120,8 @@ def mentions_in(document: Document) -> list[Mention]:
     sentences: dict[Block, list[Sentence]] = {}
     for sentence in sentences_of(document):
         sentences.setdefault(sentence.block, []).append(sentence)
-    mentions, heading, setting = [], "", None
+    mentions: list[Mention] = []
+    heading, setting = "", None
     for block in document.passages:
         if block.role == "heading" or (
             len(block.text) < 80 and block not in sentences and not block.text.endswith((".", ":"))

@@ -118,20 +118,26 @@ def _compare(mention: Mention, near: list[Series]) -> Finding | None:
         anchors = [cell for cell in series.line.cells[:WIDEST] for other in others if _agrees(other, series, cell)]
         if not (fit := _fit(mention, series)) or _is_derived(quantity, series):
             continue
-        is_named = fit >= 1 or bool(anchors and (is_rare or fit > 0.3))
+        cells = list(_cells(mention, series))
+        is_named = (fit >= 1 and _has_column(mention, cells)) or bool(anchors and (is_rare or fit > 0.3))
         limit = math.log(11 if anchors or (mention.subject and mention.year) else 3)
-        for cell, line in _cells(mention, series):
+        for cell, line in cells:
             for scale in (1,) if quantity.is_percent else _scales(quantity, series):
-                distance, slip = (
-                    abs(math.log(abs(cell.value * scale / quantity.value))),
-                    quantity.slip_to(cell.value * scale),
-                )
-                is_typo = slip and len(_digits(quantity)) + (slip == "swap") + (fit >= 0.5) > 3
+                distance = abs(math.log(abs(cell.value * scale / quantity.value)))
+                slip = quantity.slip_to(cell.value * scale)
+                # The fewer the words that match, the more digits have to.
+                is_typo = slip and len(_digits(quantity)) + (slip == "swap") + (fit >= 0.5) - (fit < 0.15) > 3
                 if cell not in anchors and distance < limit and (is_named or is_typo):
                     choices.append(((fit + bool(anchors) + bool(is_typo), -distance), series, cell, line, scale))
     if choices:
         return _finding(quantity, *max(choices, key=lambda choice: choice[0])[1:])
     return _other_change(mention, near) if mention.role == "size" else None
+
+
+def _has_column(mention: Mention, cells: list[tuple[Quantity, Line]]) -> bool:
+    """Whether the columns are years or the text names one. Otherwise it may speak of a case that the table lacks."""
+    headings = [line.heading for _, line in cells]
+    return len(headings) == 1 or any(years_in(each) or mention.words & {*words_of(each)} for each in headings)
 
 
 def _finding(quantity: Quantity, series: Series, cell: Quantity, line: Line, scale: float) -> Finding:
