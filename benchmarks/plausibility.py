@@ -1,0 +1,176 @@
+"""Make the calibration that `numeracy check` ships, and score it.
+
+python -m benchmarks.plausibility calibrate PROSE    # on the development groups; rewrites calibration.json
+python -m benchmarks.plausibility test PROSE         # on the test groups
+python -m benchmarks.plausibility errata FILE
+python -m benchmarks.plausibility speed PROSE
+"""
+
+import argparse
+import json
+import re
+import resource
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+
+from benchmarks.prose import SOURCES, read_prose
+from benchmarks.slips import Sample, samples
+from numeracy.checking.document import Document, Located
+from numeracy.checking.implausible import Implausible
+from numeracy.checking.implausible.calibration import Calibration
+from numeracy.checking.implausible.detector import place_of
+from numeracy.checking.implausible.evidence import Evidence, flattened
+from numeracy.checking.implausible.likelihood import Decoder, Likelihood, Slot
+from numeracy.checking.implausible.slips import readings_of
+from numeracy.encoder.source import ModelSource
+from numeracy.system.storage import fingerprint, write_json
+
+MODEL, REVISION = "HuggingFaceTB/SmolLM2-135M", "93efa2f097d58c2a74874c7e644dbc9b0cee75a2"
+CORRECT_WEIGHT, PENALTY = 5.0, 1.0  # of a correct amount against a slip; on the squares of the weights
+
+
+class Judged(NamedTuple):
+    source: str
+    place: str
+    is_amount: bool
+    slip: str  # empty for a correct numeral
+    readings: list[dict[str, float]]  # the evidence for each; empty for a numeral that is not judged
+
+
+def likelihoods(decoder: Decoder, sample: Sample, cache: Path) -> list[dict[str, Likelihood]]:
+    """Of every wording of each case. A slip changes one numeral only, so it shares the correct one's context."""
+    (text, starts), slots = flattened(sample.document), []
+    path = cache / f"{fingerprint(decoder.model.name_or_path, text)}.json"
+    known = json.loads(path.read_text()) if path.exists() else {}
+    for numeral, _, _, wrong in sample.cases:
+        start, end = starts[numeral.block] + numeral.start, starts[numeral.block] + numeral.end
+        wordings = {reading.text for each in filter(None, [numeral, wrong]) for reading in readings_of(each)}
+        slots.append(Slot(start, end, sorted(wordings - known.setdefault(f"{start}:{end}", {}).keys())))
+    if missing := [slot for slot in slots if slot.wordings]:
+        for slot, scores in zip(missing, decoder(text, missing), strict=True):
+            known[f"{slot.start}:{slot.end}"] |= scores
+        write_json(path, known)
+    return [{wording: Likelihood(*pair) for wording, pair in known[f"{s.start}:{s.end}"].items()} for s in slots]
+
+
+def judged(folder: Path, split: str, cache: Path) -> Iterator[Judged]:
+    def readings(evidence: Evidence, numeral: Located | None) -> list[dict[str, float]]:
+        found = readings_of(numeral) if numeral else []
+        return [evidence(numeral, found[0], meant, scores) for meant in found[1:] if numeral]
+
+    decoder = Decoder(ModelSource(MODEL, REVISION), torch.device("cpu"))
+    cache.mkdir(parents=True, exist_ok=True)
+    for sample in samples(folder, split):
+        correct = Evidence(sample.document)
+        for case, scores in zip(sample.cases, likelihoods(decoder, sample, cache), strict=True):  # noqa: B007
+            facts = sample.source, place_of(case.numeral), case.numeral.is_amount
+            yield Judged(*facts, "", readings(correct, case.numeral))
+            if case.planted:
+                yield Judged(*facts, case.slip, readings(Evidence(case.planted), case.wrong))
+
+
+def calibrate(cases: Sequence[Judged]) -> Calibration:
+    """A logistic regression on amounts, in which a slip is any of the other readings."""
+    amounts = [case for case in cases if case.is_amount and case.readings]
+    names = sorted({name for case in amounts for reading in case.readings for name in reading})
+    rows = [torch.tensor([[float(each.get(name, 0)) for name in names] for each in case.readings]) for case in amounts]
+    features = torch.nn.utils.rnn.pad_sequence(rows, batch_first=True)  # [cases, readings, names]
+    padding = ~features.any(dim=2)
+    is_slip = torch.tensor([float(bool(case.slip)) for case in amounts])
+    weights = torch.zeros(len(names), requires_grad=True)
+    optimiser = torch.optim.LBFGS([weights], max_iter=200, line_search_fn="strong_wolfe")
+
+    def loss() -> torch.Tensor:
+        optimiser.zero_grad()
+        suspicions = (features @ weights).masked_fill(padding, -1e4).logsumexp(dim=1)
+        importance = is_slip + CORRECT_WEIGHT * (1 - is_slip)
+        total = torch.nn.functional.binary_cross_entropy_with_logits(suspicions, is_slip, importance, reduction="sum")
+        total = total + PENALTY * weights.square().sum()
+        total.backward()
+        return total
+
+    optimiser.step(loss)
+    rounded = {name: round(weight, 3) for name, weight in zip(names, weights.tolist(), strict=True)}
+    calibration = Calibration(MODEL, REVISION, rounded, {"prose": {}, "cell": {}})
+    correct = [(round(calibration.judge(case.readings)[0], 2), case) for case in amounts if not case.slip]
+    for suspicion, case in sorted(correct, key=lambda pair: -pair[0]):
+        calibration.correct[case.place].setdefault(case.source, []).append(suspicion)
+    return calibration
+
+
+def flagged(calibration: Calibration, cases: Sequence[Judged], rate: float) -> str:
+    count = sum(calibration.judge(c.readings)[0] > calibration.threshold(c.place, rate) for c in cases if c.readings)
+    return f"{count / len(cases):.1%} ({count} of {len(cases)})" if cases else "none"
+
+
+def report(development: Sequence[Judged], cases: Sequence[Judged], calibration: Calibration) -> None:
+    kinds = {"correct": [""], "x10 or /10": ["x10", "/10"], "x1000 or scale word": ["x1000", "scale word"]}
+    kinds |= {slip: [slip] for slip in ("x10", "/10", "x1000", "scale word", "lost point")}
+    for title, facts in [
+        ("Amounts", ("prose", True)),
+        ("Cells", ("cell", True)),
+        ("Years and dates", ("prose", False)),
+    ]:
+        print(f"{title}, flagged when 1%, 2% and 5% are asked for")
+        for name, slips in kinds.items():
+            if own := [case for case in cases if case[1:3] == facts and case.slip in slips]:
+                print(f"  {name:20}", *(f"{flagged(calibration, own, rate):22}" for rate in (0.01, 0.02, 0.05)))
+    print("Each source: correct, x10 or /10, x1000 or scale word at 2%; correct at 1%, calibrated without the source")
+    for source in SOURCES:
+        own = [case for case in cases if case.source == source and case.is_amount]
+        shares = [flagged(calibration, [c for c in own if c.slip in slips], 0.02) for slips in list(kinds.values())[:3]]
+        blind = calibrate([case for case in development if case.source != source])
+        print(f"  {source:20}", *(f"{s:22}" for s in [*shares, flagged(blind, [c for c in own if not c.slip], 0.01)]))
+
+
+def errata(path: Path) -> None:
+    """Flags on the numeral itself, as printed and as corrected."""
+    rows = [row for row in map(json.loads, path.read_text(encoding="utf-8").splitlines()) if row["judged_error"]]
+    detector = Implausible(0.01)
+    for form in ("written", "corrected"):
+        count = 0
+        for row in rows:
+            before, after = row["text"][: row["offset"]], row["text"][row["offset"] + len(row["written"]) :]
+            document = Document.of(re.sub(r"\s", " ", before + row[form] + after))
+            count += any(found.numeral.start <= len(before) < found.numeral.end for found in detector(document))
+        print(f"{form}: {count} of {len(rows)} flagged when 1% is asked for")
+
+
+def speed(folder: Path, numerals: int) -> None:
+    rows, paragraphs, count = read_prose(folder, "development"), [], 0
+    for row in sorted(rows, key=lambda row: fingerprint(row.text)):
+        paragraphs.append(row.text)
+        if (count := count + len(Document.of(row.text).numerals)) >= numerals:
+            break
+    started, spent = time.monotonic(), time.process_time()
+    list(Implausible()(Document.of("\n\n".join(paragraphs))))
+    print(
+        f"{count} numerals: {time.monotonic() - started:.0f} s, {time.process_time() - spent:.0f} s of CPU, "
+        f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.1f} GB"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("action", choices=["calibrate", "test", "errata", "speed"])
+    parser.add_argument("path", type=Path)
+    parser.add_argument("--cache", type=Path, default=Path("runs/plausibility"), help="keeps the model's likelihoods")
+    parser.add_argument("--numerals", type=int, default=300, help="of the document that is timed")
+    args = parser.parse_args()
+    if args.action == "errata":
+        return errata(args.path)
+    if args.action == "speed":
+        return speed(args.path, args.numerals)
+    development = list(judged(args.path, "development", args.cache))
+    if args.action == "calibrate":
+        calibrate(development).save()
+    cases = development if args.action == "calibrate" else list(judged(args.path, "test", args.cache))
+    return report(development, cases, Calibration.load())
+
+
+if __name__ == "__main__":
+    main()
