@@ -248,3 +248,13 @@ def test_the_page_in_a_browser(here):
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
         assert not problems and fetched == [address]
         browser.close()
+
+
+@pytest.mark.slow
+def test_a_word_file_needs_no_run(here):
+    document = docx.Document()
+    document.add_paragraph(f"The United States has a population of 330 billion people. {WRONG}")
+    document.save(here / "draft.docx")
+    result = run_cli("check", "draft.docx", "format=jsonl")
+    findings = [(f["numeral"], f["kind"]) for f in map(json.loads, result.out.splitlines())]
+    assert result.code == 1 and findings == [("330 billion", "implausible"), ("31", "impossible")]
