@@ -3,21 +3,30 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from numeracy.errors import UserError
+from numeracy.errors import RunError, UserError
 from numeracy.text.notations import Notation, reframe
 from numeracy.text.numerals import Numeral, find_numerals
 from numeracy.text.styles import Style
 
+__version__ = "0.2.0"
+__all__ = [
+    "Checker", "Notation", "Numeral", "Predictor", "Run", "RunError", "Style", "UserError", "evaluate", "find_numerals",
+    "reframe", "train",
+]  # fmt: skip
+_LATER = {
+    "Checker": "checking.checker",
+    "Predictor": "predicting.predictor",
+    **dict.fromkeys(("Run", "train", "evaluate"), "workflows.api"),
+}
+
 if TYPE_CHECKING:
     from numeracy.checking.checker import Checker
     from numeracy.predicting.predictor import Predictor
-
-__version__ = "0.1.0"
-__all__ = ["Checker", "Notation", "Numeral", "Predictor", "Style", "UserError", "find_numerals", "reframe"]
-_SLOW_TO_IMPORT = {"Checker": "numeracy.checking.checker", "Predictor": "numeracy.predicting.predictor"}
+    from numeracy.workflows.api import Run, evaluate, train
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _SLOW_TO_IMPORT:
+    """These are imported when first used, as they are slow to import."""
+    if name not in _LATER:
         raise AttributeError(f"module 'numeracy' has no attribute '{name}'")
-    return getattr(importlib.import_module(_SLOW_TO_IMPORT[name]), name)
+    return getattr(importlib.import_module(f"numeracy.{_LATER[name]}"), name)

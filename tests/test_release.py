@@ -3,7 +3,6 @@
 import io
 import json
 import re
-import shlex
 import shutil
 import subprocess
 import tarfile
@@ -14,7 +13,7 @@ import torch
 
 import numeracy
 from tests.conftest import ROOT, metrics_of, predictions_of, run_process, weights_of
-from tests.layouts import LINES, write
+from tests.layouts import LINES, follow, write
 
 pytestmark = pytest.mark.slow
 
@@ -168,7 +167,7 @@ def test_a_stopped_run_resumes_to_the_releases_result(cli, stored, name):
     assert not (only(f"stopped/{name}") / "metrics.json").exists()
     assert "Resuming from" in cli(*stored[name], f"runs_root=stopped/{name}").ok().err
     resumed, whole = only(f"stopped/{name}"), only(f"runs/{name}")
-    torch.testing.assert_close(weights_of(resumed), weights_of(whole), rtol=0, atol=1e-5)
+    torch.testing.assert_close(weights_of(resumed), weights_of(whole), rtol=0, atol=0)
     assert_same_scores(whole, resumed)
 
 
@@ -179,11 +178,7 @@ def test_overwriting_discards_all_that_the_release_made(cli, stored, tmp_path):
 
 
 def test_the_releases_guide_to_extending(release, here):
-    guide = (release / "docs/extending.md").read_text()
-    for name, content in re.findall(r"```\w+\n# (\S+)\n(.*?)```", guide, re.DOTALL):
-        write(here / name, content)
-    for line in re.search(r"```sh\n(.*?)```", guide, re.DOTALL)[1].splitlines():
-        program, *arguments = shlex.split(line)
+    for program, *arguments in follow(release / "docs/extending.md"):
         run_process(*arguments, prefix=["-m", program] if program == "numeracy" else []).ok()
     assert sum(metrics_of("mine")[f"{split}/count"] for split in ("train", "val", "test")) == 3 * 25
     assert "drop:" in run_process(prefix=["my_trainer.py"]).ok().out

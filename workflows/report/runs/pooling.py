@@ -12,7 +12,7 @@ from numeracy.metrics.estimates import baseline_of, over_seeds
 from numeracy.system.storage import fingerprint
 from numeracy.workflows.output.tables import Published, Score
 from numeracy.workflows.report.runs.loading import Run
-from numeracy.workflows.report.runs.saved import estimate
+from numeracy.workflows.report.runs.predictions import estimate
 
 WEIGHTS = "model's weights"
 NOTATIONS = ("original", "digit", "scientific")
@@ -38,7 +38,7 @@ class Pool:
     def model(self) -> str:
         """With the papers' prefix for a pre-finetuned one."""
         model, pretraining, _ = self.names
-        return f"CN-{model}" if pretraining == "cnd" and not model.lower().startswith("cn-") else model
+        return f"CN-{model}" if pretraining != "none" and not model.lower().startswith("cn-") else model
 
     def has(self, *scores: str) -> bool:
         return all(run.has(*scores) for run in self.runs)
