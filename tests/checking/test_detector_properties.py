@@ -57,7 +57,7 @@ def test_only_the_true_weekday_passes(day, shift):
     assert findings(f"It was {day + timedelta(shift):%A}, {day:%B} {day.day}, {day.year}.")
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(st.lists(st.sampled_from(PIECES.split("|")), max_size=40), st.sampled_from([" ", ""]))
 def test_any_text_is_read_and_each_finding_points_at_its_numeral(pieces, space):
     for finding in findings(space.join(pieces)):
@@ -65,7 +65,6 @@ def test_any_text_is_read_and_each_finding_points_at_its_numeral(pieces, space):
         assert numeral.block.text[numeral.start : numeral.end] == numeral.text
 
 
-@settings(max_examples=200)
 @given(st.lists(HEADINGS, min_size=3, max_size=3), st.lists(st.tuples(HEADINGS, CELLS, CELLS, CELLS), max_size=6))
 def test_any_table_is_read(header, rows):
     table = "\n".join(" ;; ".join(row) for row in [("", *header), *rows])

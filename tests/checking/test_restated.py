@@ -1,5 +1,7 @@
 import pytest
 
+from numeracy.checking import restated
+from numeracy.checking.document import Document
 from tests.checking.slips import assert_caught, findings
 
 ACCOUNTS = """
@@ -68,6 +70,13 @@ def test_a_second_value_is_caught(source):
 @pytest.mark.parametrize("source", DIFFERENT)
 def test_two_quantities_are_not_taken_for_one(source):
     assert [finding.reason for finding in findings(source)] == []
+
+
+@pytest.mark.parametrize(("between", "count"), [(2, 1), (3, 0)])
+def test_a_far_table_is_not_compared_on_its_name_alone(between, count):
+    sales, other = [["", "2024"], ["Net sales", "$48,312"]], [["", "2024"], ["Staff", "120"]]
+    document = Document.of("Net sales were $39,500 in 2024.", *[other] * between, sales)
+    assert len(list(restated.find(document))) == count
 
 
 def test_a_finding_shows_both_places():

@@ -22,12 +22,11 @@ class Series:
     context: frozenset[str]  # the words of its section, and of the table's headings
     title: str
     scales: tuple[float, ...]  # what its figures may be counted in; the text may leave that unsaid too
-    position: int  # in the document
+    position: int  # how many tables come before its own
 
 
 def series_in(document: Document) -> Iterator[Series]:
-    positions = {block: position for position, block in enumerate(document.blocks)}
-    for table in document.tables:
+    for position, table in enumerate(document.tables):
         grid = grid_of(table)
         is_turned = sum(bool(re.fullmatch(r"\D{0,8}\d{4}\W*", row.heading)) for row in grid.rows) > len(grid.rows) / 2
         lines, across = (grid.columns, grid.rows) if is_turned else (grid.rows, grid.columns)
@@ -38,7 +37,6 @@ def series_in(document: Document) -> Iterator[Series]:
             name = words_of(re.sub(r"\([^)]*\)", "", line.heading)) or words_of(line.section or grid.title[-120:])
             own = f"{line.section} {line.heading}"
             scales = _scales(own) or said or (1e3, 1e6, 1e9)
-            position = positions.get(table.rows[0][0], 0)
             yield Series(line, across, frozenset(name), shared | {*words_of(own)}, grid.title, (1, *scales), position)
 
 

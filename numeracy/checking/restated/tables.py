@@ -4,7 +4,7 @@ import math
 import re
 from bisect import bisect_left
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 from numeracy.checking.bounds import Bounds, change
 from numeracy.checking.dates import MONTH
@@ -17,6 +17,7 @@ from numeracy.checking.roles import MOVE
 from .mentions import Mention, words_of, years_in
 from .series import Series, series_in
 
+REACH = 3  # tables either side
 NEAREST = 10  # rows either side that share a word with the text
 WIDEST = 40  # cells of a row that are compared
 _ELSEWHEN = re.compile(
@@ -35,18 +36,23 @@ def check_tables(document: Document, mentions: list[Mention]) -> Iterator[Findin
         for word in series.name:
             by_word.setdefault(word, []).append(series)
         printed |= {digits for cell in series.line.cells if cell for digits in _roundings(cell)}
-    positions = {block: position for position, block in enumerate(document.blocks)}
+    corners = {table.rows[0][0] for table in document.tables if table.rows and table.rows[0]}
+    positions = dict(zip(document.blocks, accumulate(int(block in corners) for block in document.blocks), strict=True))
     for mention in mentions if by_word else []:
         quantity = mention.quantity
         is_rare = abs(quantity.value) / quantity.step > 10 * len(printed)
         if quantity.in_range or quantity.hedge in ("over", "under") or not quantity.value:
             continue
-        near = _near(by_word, mention, positions[mention.sentence.block])
+        near = _near(by_word, mention, position := positions[mention.sentence.block])
         agreeing = [own for own in near if any(_agrees(quantity, own, cell) for cell in own.line.cells[:WIDEST])]
         if agreeing:
             finding = _other_year(mention, agreeing)
         else:
-            finding = None if is_rare and _digits(quantity) in printed else _compare(mention, near)
+            finding = (
+                None
+                if is_rare and _digits(quantity) in printed
+                else _compare(mention, _in_reach(mention, near, position))
+            )
         if finding:
             yield finding
 
@@ -68,6 +74,17 @@ def _near(by_word: dict[str, list[Series]], mention: Mention, position: int) -> 
         middle = bisect_left(own, position, key=lambda series: series.position)
         found |= dict.fromkeys(own[max(middle - NEAREST, 0) : middle + NEAREST])
     return list(found)
+
+
+def _in_reach(mention: Mention, near: list[Series], position: int) -> list[Series]:
+    """A long report has a row "Sales" for each of its parts, so a far one needs a figure in common with the text."""
+    others = [each for each in mention.siblings if len(_digits(each)) > 2]
+    return [
+        series
+        for series in near
+        if -REACH <= series.position - position < REACH
+        or any(_agrees(other, series, cell) for other in others for cell in series.line.cells[:WIDEST])
+    ]
 
 
 def _scales(quantity: Quantity, series: Series) -> tuple[float, ...]:
