@@ -17,12 +17,17 @@ if not Path(__file__).with_name("workflows").is_dir():
 
 __version__ = "0.2.0"
 __all__ = [
-    "Notation", "Numeral", "Predictor", "Run", "RunError", "Style", "UserError", "evaluate", "find_numerals", "reframe",
-    "train",
+    "Checker", "Notation", "Numeral", "Predictor", "Run", "RunError", "Style", "UserError", "evaluate", "find_numerals",
+    "reframe", "train",
 ]  # fmt: skip
-_LATER = {"Predictor": "predicting.predictor", **dict.fromkeys(("Run", "train", "evaluate"), "workflows.api")}
+_LATER = {
+    "Checker": "checking.checker",
+    "Predictor": "predicting.predictor",
+    **dict.fromkeys(("Run", "train", "evaluate"), "workflows.api"),
+}
 
 if TYPE_CHECKING:
+    from numeracy.checking.checker import Checker
     from numeracy.predicting.predictor import Predictor
     from numeracy.workflows.api import Run, evaluate, train
 
