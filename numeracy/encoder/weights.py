@@ -163,7 +163,7 @@ def _in_backbone(model: Any, name: str) -> bool:
 def _load(source: ModelSource, auto: Any, dropout: float | None, **settings: Any) -> tuple[Any, set[str]]:
     """The model in fp32, and the names of the head's tensors that its files did not fill."""
     config = source.load(transformers.AutoConfig)
-    config.update(settings)
+    config.update({**settings, "return_dict": True})  # the released CN-LinkBERT asks for tuples
     if dropout is not None:
         config.update(dict.fromkeys(_dropout_rates(config), dropout))
     # On a GPU, transformers would fetch kernels from the Hub at each `train()` and `eval()`, and fail where it cannot.

@@ -1,0 +1,3 @@
+data:
+  name: demo_town
+  module: numeracy.datamodules.demo_town.DemoTown
