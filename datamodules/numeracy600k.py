@@ -12,6 +12,7 @@ from numeracy.tasks import NUMERALS
 from numeracy.text.examples import Example, Passage
 
 LICENCE = "CC BY-NC-SA 4.0"
+GENERATED = "GENERATED.txt"  # beside files that only have the layout of the published ones
 
 
 class Numeracy600K(CachedCorpus):
@@ -26,6 +27,10 @@ class Numeracy600K(CachedCorpus):
     def paths(self) -> dict[str, Path]:
         expected = f"{self.files.partition('(')[0]}train.json (with _dev and _test) or {self.original}.json"
         return locate(self.root(), self.files, rf"{self.original}\.json", expected=expected)
+
+    def audit(self) -> dict[str, float]:
+        generated = any(path.with_name(GENERATED).exists() for path in self.paths().values())
+        return super().audit() | ({"data/generated": 1} if generated else {})
 
     def passages(self) -> dict[str, list[Passage]]:
         columns = {"text": TEXT, "date": QUANTITIES["date"]}

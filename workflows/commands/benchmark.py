@@ -66,5 +66,7 @@ def _table(finished: dict[str, RunFolder], errors: dict[str, Exception]) -> Tabl
         name = "mean (not of the whole test sets)"
     else:
         name = "Quantitative-101 Score"
+    if any(folder.metrics().get("data/generated") for folder in finished.values()):
+        name += " (a stand-in: QP is generated)"
     table.rows.append([name, "", sum(scores) / len(scores), "", "", ""])
     return table

@@ -73,6 +73,8 @@ def doubts(folder: RunFolder) -> Iterator[str]:
         yield f"has {cause}: its scores are of the validation data, not the test data."
     if limit := config["data"]["limit"]:
         yield f"is scored on a sample: data.limit={limit}."
+    if metrics.get("data/generated"):
+        yield "is scored on a generated stand-in, which says nothing about the published data."
     if metrics.get(f"{split}/classes_predicted") == 1:
         yield "predicts one class only, so it has learnt nothing. Try another optim.lr, or more epochs."
     if seen := metrics.get("audit/seen_by_model"):

@@ -34,6 +34,8 @@ def other_data(run: Run) -> str | None:
     """Why a run's data is not the paper's, or None if it is."""
     if stand_in := PAPERS["stand-ins"].get(dataset_of(run)):
         return f"it is a stand-in for {stand_in}"
+    if run.metrics.get("data/generated"):
+        return "it is a generated stand-in"
     if (paper := _description(run)) is None:
         return "the papers do not use it"
     if run.split != "test":
