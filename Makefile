@@ -12,7 +12,7 @@ DATA ?= ../shared/data
 # Faiss's OpenBLAS takes slow kernels on CPUs that it does not know, which would flatter our search.
 AVX512_BLAS := $(shell grep -qs avx512f /proc/cpuinfo && echo OPENBLAS_CORETYPE=SkylakeX)
 
-.PHONY: install run test test-slow lint bench
+.PHONY: install run docs test test-slow lint bench
 install: $(INSTALLED)
 
 $(INSTALLED): setup.cfg constraints.txt
@@ -21,9 +21,15 @@ $(INSTALLED): setup.cfg constraints.txt
 	rm -f $(VENV)/.installed-*
 	touch $@
 
+# `check` exits with 1 when it finds something, and the draft has mistakes.
 run: install
-	$(BIN)/python train.py task=cnd model=tiny notation=digit model.dropout=0 optim.lr=7e-4 optim.warmup=0.2 data.batch_size=128 trainer.max_epochs=1 run_dir=$(DEMO)-cnd
-	$(BIN)/python train.py task=mnp preset=quick data=demo data.batch_size=8 init_from=$(DEMO)-cnd run_dir=$(DEMO)-mnp
+	$(BIN)/python train.py task=cnd preset=demo run_dir=$(DEMO)/cnd
+	$(BIN)/python train.py task=mnp preset=demo run_dir=$(DEMO)/mnp
+	$(BIN)/python -m numeracy predict run=$(DEMO)/mnp "The top of the lighthouse is [MASK] steps up."
+	$(BIN)/python -m numeracy check run=$(DEMO)/mnp examples/draft.txt || test $$? = 1
+
+docs: install
+	$(BIN)/python -m mkdocs build --strict
 
 test: install
 	$(PYTEST) -m 'not slow'

@@ -4,13 +4,17 @@ import doctest
 import importlib
 import re
 import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
 from numeracy.configs.groups import GROUPS
 from numeracy.configs.keys import KEYS
 from numeracy.workflows.sweep.plan import plan
-from tests.conftest import ROOT, run_process
+from tests.conftest import ROOT, environment, metrics_of
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -37,9 +41,14 @@ def test_links_settings_and_training_commands(page):
 
 
 @pytest.mark.slow
-def test_the_commands_of_make_run(here):
-    recipe = re.search(r"^run:.*\n((?:\t.*\n)+)", (ROOT / "Makefile").read_text(), re.MULTILINE)[1]
-    for line in recipe.replace("$(DEMO)", "demo").splitlines():
-        _, script, *arguments = shlex.split(line)
-        out = run_process(*arguments, "verbose=true", prefix=[str(ROOT / script)]).ok().out
-    assert "kNN+LM" in out and "[[" in out
+@pytest.mark.skipif(not shutil.which("make"), reason="needs make")
+def test_make_run_shows_the_methods_at_work(here):
+    command = ["make", "-C", ROOT, "--old-file=install", "run", f"BIN={Path(sys.executable).parent}", f"DEMO={here}"]
+    done = subprocess.run(command, env=environment(MAKEFLAGS=""), capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    comparing, numerals = metrics_of("cnd"), metrics_of("mnp")
+    assert comparing["test/t1/f1_micro"] > 0.9 and numerals["test/count"] > 250
+    mixed, alone, frequent = (numerals[f"test/{method}/top1_err0"] for method in ("knnlm", "lm", "frequent"))
+    assert mixed > alone + 0.05 and alone > frequent + 0.1
+    assert "the [[217]] steps" in done.stdout
+    assert sorted(re.findall(r"draft\.txt:\d+:\d+: (\d+) looks wrong", done.stdout)) == ["12", "31", "350"]
