@@ -43,7 +43,7 @@ class Schedule(torch.optim.lr_scheduler.LRScheduler):
     def get_lr(self) -> list[Any]:
         peak = self.optimisation.lr
         rate = self.optimisation.rate(self.last_epoch, self.total) if 0 < self.total < math.inf else peak
-        return [rate * (own / peak) for own in self.base_lrs]
+        return [rate * (own / peak) if peak else own for own in self.base_lrs]
 
     def state_dict(self) -> dict[str, Any]:
         return {"last_epoch": self.last_epoch}

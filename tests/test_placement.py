@@ -17,6 +17,7 @@ from numeracy.encoder import attention, packed, tokens, vocabulary
 from numeracy.encoder.source import ModelSource
 from numeracy.encoder.weights import load_masked_lm
 from numeracy.lightning_modules import MNP, KnnLM
+from numeracy.lightning_modules.optimisation import Optimisation
 from numeracy.search import bounds
 from tests.conftest import DEMO, metrics_of, predictions_of, weights_of
 from tests.encoder.test_encoder import mixed_lengths, tokens_of
@@ -188,3 +189,15 @@ def test_a_fast_path_that_is_wrong_on_the_first_batch_steps_aside(models, monkey
     assert said in err and err.count("Warning") == bool(fault) and fast.agrees == (not fault)
     assert torch.equal(logits[0], logits[1]) and torch.equal(logits[0], logits[2]) == bool(fault)
     assert all(module.training for module in fast.modules()) and all(p.grad is not None for p in fast.parameters())
+
+
+def test_an_optimiser_that_cannot_be_fused_still_updates_all_weights_together():
+    with stand_in_gpu():
+        weights = [torch.nn.Parameter(torch.ones(2, 2).cuda()) for _ in range(100)]
+        optimiser = Optimisation().optimiser(weights, fused=False)
+        sum(weight.sum() for weight in weights).backward()
+        optimiser.step()
+        with Operations() as operations:
+            optimiser.step()
+    del operations.counts["aten._local_scalar_dense.default"]  # the step counts, which are on the host
+    assert operations.counts.total() < 30

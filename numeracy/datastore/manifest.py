@@ -100,7 +100,7 @@ class Manifest:
             raise UserError(f"{folder / MANIFEST} was altered, or is not numeracy's. Build in a new folder.")
         return manifest
 
-    def verify(self, folder: Path) -> None:
+    def verify(self, folder: Path, hashes: bool) -> None:
         for segment in self.segments:
             for name, recorded in segment.files.items():
                 path = folder / segment.folder / name
@@ -109,7 +109,7 @@ class Manifest:
                 elif (size := path.stat().st_size) != recorded["size"]:
                     change = "truncated" if size < recorded["size"] else "altered"
                     fault = f"was {change}: it has {size:,} bytes, not {recorded['size']:,}"
-                elif fingerprint_file(path) != recorded["hash"]:
+                elif hashes and fingerprint_file(path) != recorded["hash"]:
                     fault = "was altered: its hash differs from the manifest's"
                 else:
                     continue

@@ -45,14 +45,13 @@ class OpenSegment:
 
 class Datastore:
     def __init__(self, folders: Sequence[str | Path], verify: bool = True) -> None:
-        """With `verify`, every file is first checked against its recorded hash."""
+        """Every file is first checked against its recorded size and, with `verify`, its hash."""
         self.manifests = {Path(folder): Manifest.load(Path(folder)) for folder in folders}
         self.recipe = next(iter(self.manifests.values())).recipe
         self.segments: list[OpenSegment] = []
         self._keys: dict[str, list[np.ndarray]] = {}
         for folder, manifest in self.manifests.items():
-            if verify:
-                manifest.verify(folder)
+            manifest.verify(folder, hashes=verify)
             self.segments += [OpenSegment(folder, segment) for segment in manifest.segments]
         if len({segment.info.content for segment in self.segments}) < len(self.segments):
             raise UserError("These datastores hold the same corpus twice, which would count it double. Drop one.")

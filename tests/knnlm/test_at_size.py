@@ -115,4 +115,4 @@ def test_the_shares_caught_follow_from_the_saved_predictions(cli, mnp_args, mnp_
         assert sum(metrics[f"{name}/count"] * metrics[f"{name}/caught"] for name in groups) == pytest.approx(
             sum(caught)
         )
-    assert "a lost decimal point" in cli("train", *mnp_args, f"run_dir={mnp_run}").ok().out
+    assert "a lost decimal point" in cli("train", *mnp_args, f"run_dir={mnp_run}", "verbose=true").ok().out

@@ -139,7 +139,7 @@ def test_finds_runs_at_any_depth_but_not_folds_or_evaluations(here):
         ("metrics.json", '{"test/co', "missing or damaged"),
         ("metrics.json", "{}", "lacks test/count"),
         ("metrics.json", "[]", "damaged"),
-        ("run.json", '{"format": 2}', "Upgrade numeracy"),
+        ("run.json", '{"format": 99}', "Upgrade numeracy"),
         ("run.json", '{"format": 1}', "not the record of"),
         ("run.json", "", "missing or damaged"),
     ],

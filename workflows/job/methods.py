@@ -72,8 +72,12 @@ def _code_behind(path: str, found: Any) -> str:
     return code_fingerprint(found) if hasattr(found, "__qualname__") else code_fingerprint(type(found), path)
 
 
-def callbacks_of(config: Config) -> list[pl.Callback]:
-    return [_made(path, pl.Callback, "callback") for path in config.callbacks]
+def callbacks_of(config: Config, folder: Path) -> list[pl.Callback]:
+    made = [_made(path, pl.Callback, "callback") for path in config.callbacks]
+    for callback in made:
+        if isinstance(callback, pl.callbacks.ModelCheckpoint):  # which would save among W&B's files
+            callback.dirpath = callback.dirpath or str(folder / "checkpoints")
+    return made
 
 
 def loggers_of(config: Config, folder: Path) -> list[loggers.Logger]:

@@ -34,9 +34,10 @@ def fit(stage: Stage) -> None:
     steps = per_epoch * settings.max_epochs
     best = BestWeights(folder.checkpoints, settings.patience)
     points = ResumePoints(folder.checkpoints, per_epoch, settings.checkpoint_minutes, settings.checkpoint_steps)
-    is_stock = isinstance(module.encoder, PackedEncoder) and not is_users(job.module) and not job.config.callbacks
+    own = callbacks_of(job.config, folder.logs)
+    is_stock = isinstance(module.encoder, PackedEncoder) and not is_users(job.module) and not own
     trainer = stage.trainers(
-        [TrainingProgress(stage.label or "Training"), *_observers(stage), *callbacks_of(job.config), best, points],
+        [TrainingProgress(stage.label or "Training"), *_observers(stage), *own, best, points],
         find_unused="find_unused" in settings.strategy or not is_stock,
         logger=[stage.tracker, *stage.loggers],
         default_root_dir=folder.logs,

@@ -23,7 +23,7 @@ SEEN = {"test": "audit/seen_by_model", "val": "audit/val_seen_by_model"}
 
 def check(job: Job, request: Request) -> None:
     config = job.config
-    callbacks_of(config), loggers_of(config, job.folder.logs)
+    callbacks_of(config, job.folder.logs), loggers_of(config, job.folder.logs)
     if not job.trains and (card := job.source.card) and card.module and card.labels == job.data.labels:
         saved_module(card)
     if job.task.kind == NUMERALS:
