@@ -14,9 +14,9 @@ import pytest
 from numeracy.configs.groups import GROUPS
 from numeracy.configs.keys import KEYS
 from numeracy.workflows.sweep.plan import plan
-from tests.conftest import ROOT, environment, metrics_of
+from tests.conftest import ROOT, environment, metrics_of, run_process
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def test_the_listed_api_exists_and_its_example_holds():
@@ -35,9 +35,21 @@ def test_links_settings_and_training_commands(page):
         assert "://" in target or (page.parent / target).exists()
     for key in re.findall(rf"\b((?:{'|'.join(GROUPS)}|knn|optim|cnd|mnp|numerals|wandb)\.[a-z_.]+)=", text):
         assert key in KEYS or key.startswith("data.options.")
-    for line in re.findall(r"^python train\.py (.*)", text, re.MULTILINE):
+    for line in re.findall(r"^python train\.py (?!--help)(.*)", text, re.MULTILINE):
         given = dict(word.split("=", 1) for word in shlex.split(line, comments=True) if "=" in word)
         assert plan("train", given, lists="-m" in line.split())
+
+
+def test_the_readme_lists_every_page():
+    linked = {ROOT / target for target in re.findall(r"\]\(([^)#]+)", (ROOT / "README.md").read_text())}
+    assert {*ROOT.glob("docs/**/*.md"), *ROOT.glob("docs/*/*.ipynb")} - linked == set()
+
+
+@pytest.mark.slow
+def test_the_site_builds_with_no_broken_link_and_with_the_docstrings(here):
+    run_process("build", "--strict", "--site-dir", here, prefix=("-m", "mkdocs"), cwd=ROOT).ok()
+    assert "Finds the numerals of a document that look wrong" in (here / "api.html").read_text()
+    assert "The hospital has" in (here / "tutorials/own-text.html").read_text()
 
 
 @pytest.mark.slow

@@ -31,7 +31,7 @@ def installed(request, tmp_path_factory):
     litter = shutil.ignore_patterns(".*", "build", "__pycache__", "*.egg-info")
 
     def ignored(folder, names):
-        return litter(folder, names) | ({"runs"} if ROOT.samefile(folder) else set())
+        return litter(folder, names) | ({"runs", "site"} if ROOT.samefile(folder) else set())
 
     shutil.copytree(ROOT, source, symlinks=True, ignore=ignored)
     if request.param == "git":
@@ -65,6 +65,7 @@ def test_both_commands_work_beside_the_users_own_configs_and_callbacks(installed
     call(*alone, "train", *options, "run_dir=one")
     call(*together, "train", *options, "trainer.devices=2", "run_dir=two")
     assert metrics_of("one")["test/count"] == metrics_of("two")["test/count"] > 0
+    assert list(installed.parent.glob("lib/*/site-packages/numeracy/datamodules/demo_town.txt"))
     call(*as_script, "report", "one", "out=report.html")
     assert str(installed.parent) in call(installed / "python", "-c", "import numeracy; print(numeracy.__file__)")
 
