@@ -90,6 +90,8 @@ def _combinations(config: Config, command: str) -> Iterator[str]:
     data, model, task = config.data, config.model, task_of(config)
     if not data.module:
         yield f"Say which data to use, such as data=text data.path=FILE, for task={config.task}. --help lists them."
+    if not task.trainable and (command == "train" or data.folds or config.split == "val"):
+        yield f"task={config.task} has test data only. Use evaluate, without data.folds or split=val."
     if config.trainer.max_steps == 0:
         yield "trainer.max_steps=0 trains nothing. To score a model as it is, use evaluate."
     if data.folds == 1:

@@ -6,7 +6,7 @@ from typing import Any
 from numeracy.configs.setting import COMMAND, DATA, MACHINE, MODEL, NAMES, NUMBERS, SCORING, TRAINING, setting
 from numeracy.configs.slurm import LauncherConfig
 from numeracy.configs.tracking import WandbConfig
-from numeracy.tasks import CLASSES, KINDS, PRETRAINING
+from numeracy.tasks import CLASSES, KINDS, PREFIXES
 from numeracy.text.numerals import RULE
 
 EVIDENCE = ("lm", "neighbours", "words", "copies", "nearness", "key")
@@ -32,6 +32,12 @@ class ModelConfig:
     freeze_embeddings: bool = setting(False, "do not train the token embeddings", TRAINING)
     lora: int = setting(
         0, "train LoRA adapters of this rank, and the head, in place of the whole model", TRAINING, least=0
+    )
+    number_embedding: str = setting(
+        "none",
+        "a numeral's vector: none, xval, fone, bits, exponent, significand, or an import path",
+        MODEL,
+        shared=True,
     )
     relations: bool = setting(False, "also give that layer computed relations between the numerals (QNLI, QQA)", MODEL)
     fast: bool = setting(True, "run BERT and RoBERTa without padding; false takes transformers' own path", NUMBERS)
@@ -138,12 +144,25 @@ class CndConfig:
         DATA,
         choices=("paper", "near", "rich"),
     )
+    easy: float = setting(
+        0.0, "with those two, the share of training that is easy: any two numbers", DATA, least=0, most=0.9
+    )
+    beyond: int = setting(
+        0, "more validation statements, with numbers from 2,000,000 to 3,000,000", DATA, least=0, most=400_000
+    )
     trace_points: int = setting(20, "how often T1 and T2 are traced during training; 0 for never", TRAINING, least=0)
     trace_size: int = setting(1000, "statements of each test set in the trace", TRAINING, least=1)
 
 
 @dataclass
+class ArithmeticConfig:
+    size: int = setting(100_000, "generated problems, of which 80% train", DATA, least=100, most=10_000_000)
+
+
+@dataclass
 class MnpConfig:
+    head: str = setting("vocabulary", "what says the numeral: vocabulary, digits, dexp, or an import path", MODEL)
+    loss: str = setting("cross_entropy", "ntl adds the Number Token Loss", TRAINING, choices=("cross_entropy", "ntl"))
     oov_target: str = setting(
         "skip", "the training target of a numeral that no token has", TRAINING, choices=("skip", "nearest", "first")
     )
@@ -190,7 +209,10 @@ class KnnConfig:
 class Config:
     task: str = setting("", "what to train or score", DATA)
     notation: str = setting(
-        "original", "original, digit, scientific, columns, or an import path", DATA, by_content=True
+        "original",
+        "original, digit, scientific, columns, numerologic, right_to_left, 10e, or an import path",
+        DATA,
+        by_content=True,
     )
     seed: int = setting(0, "affects training alone: new weights, order and dropout", TRAINING, least=0, most=2**32 - 1)
     module: str | None = setting(
@@ -204,12 +226,13 @@ class Config:
     )
     pretrain: str = setting(
         "none",
-        "cnd trains the CN-model first, or reuses it",
+        "first train on this task, or reuse that run; cnd makes the CN-model, arithmetic the Arith-model",
         MODEL,
         by_content=True,
         inherited=False,
-        choices=("none", PRETRAINING.name),
+        choices=("none", *PREFIXES),
     )
+    shots: int = setting(0, "solved training examples in the prompt of a decoder that is not trained", MODEL, least=0)
     run: str | None = setting(None, "for evaluate: the finished run to score again", COMMAND)
     split: str = setting("test", "val leaves the test data unscored", SCORING, inherited=False, choices=("test", "val"))
     run_dir: str | None = setting(None, "the run folder; by default runs/NAME-HASH", COMMAND)
@@ -223,6 +246,7 @@ class Config:
     optim: OptimConfig = field(default_factory=OptimConfig)
     trainer: TrainerConfig = field(default_factory=TrainerConfig)
     cnd: CndConfig = field(default_factory=CndConfig)
+    arithmetic: ArithmeticConfig = field(default_factory=ArithmeticConfig)
     mnp: MnpConfig = field(default_factory=MnpConfig)
     knn: KnnConfig = field(default_factory=KnnConfig)
     wandb: WandbConfig = field(default_factory=WandbConfig)

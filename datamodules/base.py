@@ -12,6 +12,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pytorch_lightning as pl
+from tokenizers import AddedToken
 
 from numeracy.datamodules.batching import ScoringBatches, Split, TrainingSteps
 from numeracy.datamodules.labels import labelled
@@ -28,7 +29,7 @@ from numeracy.tasks import NUMERALS, OPTIONS, Task, get_task
 from numeracy.text.examples import Example, Passage, hash_text, option_labels, options_of, text_hashes
 from numeracy.text.leaks import audit
 from numeracy.text.near import near_duplicates
-from numeracy.text.notations import Notation, get_notation
+from numeracy.text.notations import Notation, Placeholder, get_notation
 from numeracy.text.styles import PAPERS, Style
 
 SPLITS = ("train", "val", "test")
@@ -94,8 +95,12 @@ class DataModule(pl.LightningDataModule):
         """Take a model's tokenizer and length limit, and give it the notation's tokens. Build the module after this."""
         self.tokenizer, self.max_length = source.tokenizer, min(self.max_length, source.max_length)
         self.hparams["max_length"] = self.max_length
-        source.tokenizer.add_tokens(list(self.notation.tokens))
+        # A placeholder is matched as written, so that each one in the tokens is known from the text.
+        exact = isinstance(self.notation, Placeholder)
+        source.tokenizer.add_tokens([AddedToken(t, normalized=False) if exact else t for t in self.notation.tokens])
         source.traits = {token: traits for token in self.notation.tokens if (traits := self.notation.traits(token))}
+        if source.is_decoder and "notation" in self.hparams:
+            source.methods.notation = self.hparams["notation"]
         if self.facts.masked:
             Tokeniser(self.tokenizer, self.notation, self.max_length).require_mask()
 

@@ -16,6 +16,7 @@ from numeracy.text.numerals import canonical, value_of
 
 TEMPLATES = {"equal": "is equal to", "smaller": "is smaller than", "larger": "is larger than"}
 FAMILIAR, UNFAMILIAR = range(200_000), range(4_000_000, 5_000_001)
+BEYOND = range(2_000_000, 3_000_001)  # to choose settings for an unfamiliar range without seeing T2
 # An order in which any first few are as balanced as they can be, by template and by answer.
 KINDS = [(template, index % 2 == 0) for index, template in enumerate([*TEMPLATES] * 2)]
 
@@ -38,6 +39,8 @@ class ComparingNumbers(DataModule):
         t2: int = 10_000,
         hard: int = 0,
         mix: str = "paper",
+        easy: float = 0.0,
+        beyond: int = 0,
         **kwargs: Any,
     ) -> None:
         super().__init__(*args, **kwargs)
@@ -49,6 +52,7 @@ class ComparingNumbers(DataModule):
                 "With another cnd.mix, cnd.train is free and cnd.t1 at most 70,000."
             )
         self.sizes, self.hard, self.mix = (train, t1, t2), hard, mix
+        self.easy, self.beyond = easy, beyond
 
     def read(self) -> dict[str, list[Example]]:
         train, t1, t2 = self.sizes
@@ -62,14 +66,15 @@ class ComparingNumbers(DataModule):
         in_t1 = {numeral for example in test[:t1] for numeral in _numerals(example)}
         for name, draw in HARD.items():
             test += self._drawn(self.hard, draw, name)
+        beyond = _statements(self.beyond, _distinct(BEYOND, random.Random(f"{self.seed} beyond")), "beyond")
         if self.mix == "paper":
             held = _statements(val, from_start, "val")
-            return {"val": held, "train": _statements(train - val, from_start, "train"), "test": test}
+            return {"val": held + beyond, "train": _statements(train - val, from_start, "train"), "test": test}
         # No pair of numbers is in two splits, whatever their order, spelling and template.
         draw, barred = (rich, set()) if self.mix == "rich" else (familiar, in_t1)
         held = self._drawn(val, draw, "val", set(map(_numerals, test)), barred)
-        trained = self._drawn(train - val, draw, "train", set(map(_numerals, test + held)), barred)
-        return {"val": held, "train": trained, "test": test}
+        trained = self._drawn(train - val, draw, "train", set(map(_numerals, test + held + beyond)), barred, self.easy)
+        return {"val": held + beyond, "train": trained, "test": test}
 
     def _drawn(
         self,
@@ -78,13 +83,21 @@ class ComparingNumbers(DataModule):
         name: str,
         taken: Container[frozenset[str]] = (),
         barred: Set[str] = frozenset(),
+        easy: float = 0.0,
     ) -> list[Example]:
-        """Each set has its own stream of random numbers, so none depends on another's size."""
+        """Each set has its own stream of random numbers, so none depends on another's size.
+
+        An `easy` statement says that any one number is larger than another. While the two orders are as common as
+        each other, neither number alone tells anything, and a model can stay at chance for thousands of steps.
+        """
         generator = random.Random(f"{self.seed} {name}")
         examples: list[Example] = []
         while len(examples) < count:
             template, true = KINDS[len(examples) % len(KINDS)]
-            first, second = draw(generator)
+            if easy and generator.random() < easy:
+                template, (first, second) = "larger", map(str, generator.sample(FAMILIAR, 2))
+            else:
+                first, second = draw(generator)
             if value_of(first) == value_of(second):
                 continue
             if template == "equal" and true:
@@ -105,6 +118,7 @@ class ComparingNumbers(DataModule):
         for test in ("t1", "t2") if name == "test" else ():
             subsets[test] = sets == test
             subsets |= {f"{test}/{template}": subsets[test] & subsets[template] for template in TEMPLATES}
+        subsets |= {"beyond": sets == "beyond"} if self.beyond and name == "val" else {}
         return subsets | {f"hard/{hard}": sets == hard for hard in HARD if self.hard and name == "test"}
 
 

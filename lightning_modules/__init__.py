@@ -1,7 +1,7 @@
 """One LightningModule a task, over a shared base, and the kNN-LM evaluator."""
 
 from numeracy.lightning_modules.base import TaskModule
-from numeracy.lightning_modules.classifiers import CND, QNLI, QP, QQA, Classifier, MultipleChoice
+from numeracy.lightning_modules.classifiers import CND, QNLI, QP, QQA, Classifier, MultipleChoice, Probe
 from numeracy.lightning_modules.knnlm import KeyEncoder, KnnLM
 from numeracy.lightning_modules.mnp import MNP
 from numeracy.lightning_modules.optimisation import Optimisation
@@ -17,5 +17,6 @@ __all__ = [
     "KnnLM",
     "MultipleChoice",
     "Optimisation",
+    "Probe",
     "TaskModule",
 ]

@@ -89,6 +89,25 @@ class QNLI(Classifier):
     """Whether a premise entails a hypothesis."""
 
 
+class Probe(Classifier):
+    """Which number word a language model puts in a mask. `hitK` is how often the answer is among its first K."""
+
+    def logits(self, batch: Batch) -> Tensor:
+        """As in NumerSense, `no` and `zero` each take a place in the ranking, and the better counts as zero."""
+        words = list(super().logits(batch).unbind(dim=1))
+        zero, no = map(self.labels.index, ("zero", "no"))
+        words[zero], words[no] = torch.maximum(words[zero], words[no]), torch.minimum(words[zero], words[no])
+        return torch.stack(words, dim=1)
+
+    def score(self, split: Split, outputs: np.ndarray) -> dict[str, float]:
+        ranks = (np.argsort(-outputs, axis=1, kind="stable") == np.asarray(split.targets)[:, None]).argmax(axis=1)
+        scores = super().score(split, outputs)
+        commonest = np.sort(np.bincount(np.asarray(split.targets)))[::-1] / len(split)
+        for k in (1, 2, 3):
+            scores |= {f"hit{k}": float((ranks < k).mean()), f"majority/hit{k}": float(commonest[:k].sum())}
+        return scores
+
+
 class MultipleChoice(Classifier):
     """Which option answers a question. There is a class for each, and a question may have fewer than others."""
 

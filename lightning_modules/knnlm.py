@@ -49,7 +49,8 @@ class KeyEncoder(pl.LightningModule):
         model, kind = self.encoder.model, type(data.notation)
         names = (name for name, notation in NOTATIONS.items() if type(notation) is kind)
         notation = next(names, f"{kind.__module__}.{kind.__qualname__}")
-        made_with = hash_backbone(model), Tokeniser(data.tokenizer, data.notation, data.max_length).fingerprint
+        tokeniser = Tokeniser(data.tokenizer, data.notation, data.max_length)
+        made_with = hash_backbone(self.encoder), tokeniser.fingerprint
         return Recipe(model.name_or_path, notation, *made_with, self.layer, self.windows, model.config.hidden_size)
 
     def predict_step(self, batch: Batch, _index: int) -> dict[str, Tensor]:

@@ -1,5 +1,6 @@
 """Masked numeral prediction (Sakamoto and Aizawa, section 3)."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,12 @@ from torch import Tensor
 
 from numeracy.datamodules.batching import Split
 from numeracy.encoder import blueprints
+from numeracy.encoder.heads import ntl
+from numeracy.encoder.infilling import Infiller
 from numeracy.encoder.plain import Encoder
 from numeracy.encoder.source import ModelSource
 from numeracy.encoder.tokens import Batch, upload
-from numeracy.encoder.vocabulary import NumeralVocabulary
+from numeracy.encoder.vocabulary import ListedValues, NumeralVocabulary
 from numeracy.encoder.weights import Loaded, load_masked_lm
 from numeracy.errors import UserError
 from numeracy.knnlm.ranking import Candidates
@@ -21,7 +24,10 @@ from numeracy.metrics.numerals import NumeralAccuracy, exact_accuracy, hits
 
 
 class MNP(TaskModule):
-    """`oov_target` says what to train towards when no token has the numeral's value: nearest, first or skip."""
+    """`oov_target` says what to train towards when no token has the numeral's value: nearest, first or skip.
+
+    A number head or a decoder trains on every numeral as it is. `loss` is `cross_entropy` or `ntl`.
+    """
 
     monitor = "val/lm/exact_mean"
     token_ids: Tensor
@@ -34,10 +40,14 @@ class MNP(TaskModule):
         optimisation: Optimisation | None = None,
         seed: int = 0,
         oov_target: str = "skip",
+        loss: str = "cross_entropy",
     ) -> None:
         super().__init__(encoder, optimisation, seed)
         self.vocabulary, self.oov_target, self.width = vocabulary, oov_target, len(vocabulary.values)
-        self.hparams.update(oov_target=oov_target)
+        if loss not in ("cross_entropy", "ntl") or (loss == "ntl" and isinstance(encoder, Infiller)):
+            raise UserError(f"loss={loss} must be cross_entropy, or ntl with an encoder or a number head.")
+        self.hparams.update(oov_target=oov_target, loss=loss)
+        self._positions = ntl.positions(vocabulary.values)[vocabulary.value_of_token] if loss == "ntl" else None
         self._targets: dict[str, int] = {}
         self.register_buffer("token_ids", vocabulary.token_ids, persistent=False)
         self.register_buffer("value_of_token", vocabulary.value_of_token, persistent=False)
@@ -48,7 +58,7 @@ class MNP(TaskModule):
 
     @classmethod
     def parts(cls, encoder: Encoder, tokenizer: Any) -> dict[str, Any]:
-        return {"encoder": encoder, "vocabulary": NumeralVocabulary(tokenizer)}
+        return {"encoder": encoder, "vocabulary": encoder.vocabulary(tokenizer)}
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         super().on_save_checkpoint(checkpoint)
@@ -57,7 +67,8 @@ class MNP(TaskModule):
     def on_train_start(self) -> None:
         super().on_train_start()
         loader: Any = self.trainer.train_dataloader
-        if all(self._target(example.numeral) < 0 for example in loader.split.examples):
+        needs_tokens = self._positions is None and not isinstance(self.vocabulary, ListedValues)
+        if needs_tokens and all(self._target(example.numeral) < 0 for example in loader.split.examples):
             raise UserError("No token has the value of any training numeral. Train with mnp.oov_target=nearest.")
 
     def _target(self, numeral: str) -> int:
@@ -70,8 +81,18 @@ class MNP(TaskModule):
         return upload(torch.tensor([self._target(example.numeral) for example in batch.examples]), self.device)
 
     def losses(self, batch: Batch) -> Tensor:
-        """Cross-entropy over the whole vocabulary, where every token with the right value is right."""
+        further = None if self._positions is None else partial(self._number_token_loss, batch, self._positions)
+        if (losses := self.encoder.numeral_losses(batch, further)) is not None:
+            return losses
         logits, _ = self.encoder.fill_mask(batch)
+        return self._cross_entropy(logits, batch) + (further(logits) if further else 0)
+
+    def _number_token_loss(self, batch: Batch, positions: Tensor, logits: Tensor) -> Tensor:
+        truths = upload(ntl.positions([example.numeral for example in batch.examples]), self.device)
+        return ntl.number_token_loss(logits[:, self.token_ids], upload(positions, self.device), truths)
+
+    def _cross_entropy(self, logits: Tensor, batch: Batch) -> Tensor:
+        """Over the whole vocabulary, where every token with the right value is right."""
         targets = self.targets(batch)
         right = self.value_of_token == targets.clamp(min=0)[:, None]
         numerals = logits[:, self.token_ids].masked_fill(~right, -torch.inf)

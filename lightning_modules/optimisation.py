@@ -8,6 +8,8 @@ from typing import Any
 import torch
 from torch import nn
 
+NEW_RATE = 3e-3  # the least peak rate of a number embedding or a number head
+
 
 @dataclass(frozen=True)
 class Optimisation:
@@ -24,11 +26,16 @@ class Optimisation:
         left = min((total - step) / max(total - rising, 1), 1)
         return self.lr * {"linear": left, "cosine": (1 - math.cos(math.pi * left)) / 2, "constant": 1}[self.schedule]
 
-    def optimiser(self, parameters: Iterable[nn.Parameter], fused: bool) -> torch.optim.Optimizer:
-        trained = [parameter for parameter in parameters if parameter.requires_grad]
+    def optimiser(
+        self, parameters: Iterable[nn.Parameter], fused: bool, new: Iterable[nn.Parameter] = ()
+    ) -> torch.optim.Optimizer:
+        """Those that are `new` start from nothing, and would hardly move at a rate that suits pretrained ones."""
+        fresh = dict.fromkeys(parameter for parameter in new if parameter.requires_grad)
+        trained = [parameter for parameter in parameters if parameter.requires_grad and parameter not in fresh]
         groups = [
             {"params": [p for p in trained if p.dim() > 1], "weight_decay": self.weight_decay},
             {"params": [p for p in trained if p.dim() <= 1], "weight_decay": 0.0},
+            *([{"params": list(fresh), "weight_decay": 0.0, "lr": max(self.lr, NEW_RATE)}] if fresh else []),
         ]
         return torch.optim.AdamW(groups, lr=self.lr, fused=fused or None)  # False would turn `foreach` off too
 

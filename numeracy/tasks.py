@@ -25,6 +25,7 @@ class Task:
     sections: tuple[str, ...] = ()  # of the config, that only some tasks read
     relations: str = ""  # the import path of a function that computes them for an example
     meanings: tuple[str, ...] = ()  # of the classes 0, 1 and so on, for people
+    trainable: bool = True  # if not, its classes are words that a language model puts in the mask
 
     def main_score(self, split: str, metrics: Mapping[str, float]) -> tuple[str, float]:
         """The headline's key and value."""
@@ -50,10 +51,14 @@ MNP = Task(
     masked=True,
     sections=("mnp", "knn"),
 )
-TASKS = {task.name: task for task in (CND, QP, QNLI, QQA, MNP)}
-
+PROBE = Task("probe", CLASSES, f"{_MODULES}.Probe", headline=("hit1",), masked=True, trainable=False)
+ARITHMETIC = Task(
+    "arithmetic", CLASSES, f"{_MODULES}.Classifier", ("premise", "hypothesis"), generated=True, sections=("arithmetic",)
+)
+TASKS = {task.name: task for task in (CND, QP, QNLI, QQA, MNP, PROBE, ARITHMETIC)}
 
 PRETRAINING = CND  # what makes a CN-model
+PREFIXES = {CND.name: "CN-", ARITHMETIC.name: "Arith-"}  # of a model that was pre-finetuned on the task
 
 
 def get_task(name: str, facts: Mapping[str, Any] | None = None) -> Task:

@@ -116,10 +116,10 @@ def shared():
     return SHARED
 
 
-def _wordpiece():
+def _wordpiece(more=""):
     import transformers
 
-    words = sorted(set(re.findall(r"[a-z]+", DEMO.read_text().lower() + " equal smaller larger")))
+    words = sorted(set(re.findall(r"[a-z]+", DEMO.read_text().lower() + " equal smaller larger " + more)))
     characters = [chr(code) for code in range(33, 127) if not chr(code).isupper()]
     numerals = [*map(str, range(10, 101)), "200", "500", "1000", "007", "2030"]
     tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *characters, *(f"##{c}" for c in characters)]
@@ -142,7 +142,8 @@ def _bpe():
 
 @pytest.fixture(scope="session")
 def models(tmp_path_factory):
-    """Folders of small random models: three families with an LM head, and three awkward ones."""
+    """Folders of small random models: three families with an LM head, three awkward ones, two decoders, and one
+    that has the number words."""
     import torch
     import transformers as hf
 
@@ -164,6 +165,13 @@ def models(tmp_path_factory):
         "headless": (hf.BertModel(hf.BertConfig(**bert)), wordpiece),
         "sentiment": (hf.BertForSequenceClassification(hf.BertConfig(num_labels=3, **bert)), wordpiece),
     }
+    causal = hf.PreTrainedTokenizerFast(tokenizer_object=_bpe().backend_tokenizer, eos_token="</s>")
+    ends = {"vocab_size": len(causal), "bos_token_id": causal.eos_token_id, "eos_token_id": causal.eos_token_id}
+    gpt2 = hf.GPT2Config(n_embd=32, n_layer=2, n_head=4, n_positions=128, initializer_range=0.2, **ends)
+    made["gpt2"] = hf.GPT2LMHeadModel(gpt2), causal
+    made["llama"] = hf.LlamaForCausalLM(hf.LlamaConfig(**size | ends | {"num_hidden_layers": 2})), causal
+    wordy = _wordpiece("zero one two three four five six seven eight nine ten")
+    made["wordy"] = hf.BertForMaskedLM(hf.BertConfig(**bert | {"vocab_size": len(wordy)})), wordy
     for name, (model, tokenizer) in made.items():
         model.save_pretrained(root / name)
         tokenizer.save_pretrained(root / name)

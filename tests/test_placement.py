@@ -29,6 +29,7 @@ MEANT = (
     "a copy to the host in knnlm.",  # KnnLM ranks on the host...
     "< retrieve.search <",  # ...and so does the search that it calls
     "in masking_utils.",  # transformers' own path looks at its mask
+    "in infilling._search",  # a decoder's beam search chooses on the host
     "in grad_scaler.",  # fp16 skips a step that has overflowed
 )
 
@@ -63,6 +64,7 @@ def test_mnp_its_datastore_and_its_search_give_on_a_gpu_what_they_give_on_a_cpu(
     assert [line["knnlm"][0] for line in predictions_of("gpu")] == [line["knnlm"][0] for line in predictions_of("cpu")]
 
 
+SMALL_MNP = ["task=mnp", "data=demo", "data.limit=8"]
 RUNS = {
     "cnd": ["task=cnd", "cnd.train=80", "cnd.t1=12", "cnd.t2=12", "cnd.trace_points=2"],
     "qp": ["task=qp", "data=comment", "model.gradient_checkpointing=true"],
@@ -71,6 +73,8 @@ RUNS = {
     "frozen": ["task=qqa", "model.frozen=true", "model.relations=true"],
     "fusion": ["task=mnp", "data=demo", "mnp.finetune_share=0", "knn.fusion=true"],
     "fp16": ["task=mnp", "data=demo", "data.limit=40", "trainer.precision=16"],
+    "embedding and digits": [*SMALL_MNP, "model.number_embedding=fone", "mnp.head=digits"],
+    "dexp and ntl": [*SMALL_MNP, "model.number_embedding=xval", "mnp.head=dexp", "mnp.loss=ntl"],
 }
 
 
@@ -85,8 +89,27 @@ def test_every_kind_of_run_keeps_its_tensors_together_and_waits_in_no_batch(cli,
     assert not waits_in_batches(gpu)
 
 
+@pytest.mark.parametrize(
+    ("model", "command"),
+    [
+        ("llama", ["train", *SMALL_MNP, "data.limit=3", "trainer.max_steps=1"]),
+        ("gpt2", ["train", "task=qqa", "data.limit=6", "trainer.max_steps=1"]),
+        ("llama", ["evaluate", "task=qqa", "data.limit=3", "shots=1"]),
+        ("gpt2", ["evaluate", "task=probe", "data.path=probes.tsv"]),
+        ("wordy", ["evaluate", "task=probe", "data.path=probes.tsv"]),
+    ],
+)
+def test_decoders_and_probes_do_so_too(cli, models, published, here, model, command):
+    (here / "probes.tsv").write_text("A bird has <mask> legs.\ttwo\n<mask> cats fly.\tno\n")
+    data = [f"data.path={published}"] if "task=qqa" in command else []
+    with stand_in_gpu() as gpu:
+        cli(*command, *data, f"model.name={models[model]}", "run_dir=r").ok()
+    assert gpu.calls["linear"] and metrics_of("r")["test/count"] and not gpu.cudnn_attention
+    assert not waits_in_batches(gpu)
+
+
 def test_no_module_is_left_out_of_these_tests():
-    covered = {"CND", "QP", "QNLI", "QQA", "MNP", "KeyEncoder", "KnnLM"}
+    covered = {"CND", "QP", "QNLI", "QQA", "MNP", "Probe", "KeyEncoder", "KnnLM"}
     bases = {"TaskModule", "Classifier", "MultipleChoice", "Optimisation"}
     assert set(lightning_modules.__all__) == covered | bases
 

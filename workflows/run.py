@@ -13,6 +13,7 @@ from numeracy.system.storage import write_json, write_json_lines
 from numeracy.system.terminal import is_first_process, muted, note
 from numeracy.tasks import NUMERALS
 from numeracy.workflows.job.earlier import as_first_run
+from numeracy.workflows.job.numbers import methods_of
 from numeracy.workflows.job.prepare import Job, prepare
 from numeracy.workflows.job.pretraining import pretraining_settings
 from numeracy.workflows.job.provenance import record_of
@@ -109,6 +110,7 @@ def _train_and_score(stage: Stage) -> Outcome:
     job = stage.job
     facts = facts_of(stage) | {key: preflight.seen_in_training(job, name) for name, key in preflight.SEEN.items()}
     if not job.scored_run and not distributed.on_first(stage.folder.model.exists):
+        job.source.methods = methods_of(job.config, job.source, job.data, job.trains)
         if not job.trains:
             keep_pretrained(stage)
         elif job.config.model.frozen:

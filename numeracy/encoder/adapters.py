@@ -23,7 +23,9 @@ def add_lora(encoder: Encoder, rank: int, new_tokens: bool = False) -> None:
         for name, parameter in model.named_parameters()
         if parameter.requires_grad and (name.startswith(pooler) or not name.startswith(inside))
     ]
-    peft.inject_adapter_in_model(peft.LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=adapted), model)
+    transposed = any(type(layer).__name__ == "Conv1D" for layer in model.modules())  # as GPT-2's weights are
+    config = peft.LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=adapted, fan_in_fan_out=transposed)
+    peft.inject_adapter_in_model(config, model)
     for parameter in [*heads, *(model.get_input_embeddings().parameters() if new_tokens else ())]:
         parameter.requires_grad_(True)
     encoder.lora = rank

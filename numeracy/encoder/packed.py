@@ -114,9 +114,8 @@ class PackedEncoder(Encoder):
         # A sparse gradient is cheaper to add to the dense one that a tied LM head has made already.
         words = tables.word_embeddings
         sparse = tied and batch.ids.device.type == "cpu"
-        x = F.embedding(batch.ids, words.weight, words.padding_idx, sparse=sparse) + tables.token_type_embeddings(
-            batch.types
-        )
+        x = F.embedding(batch.ids, words.weight, words.padding_idx, sparse=sparse)
+        x = (x if self.numbers is None else self.numbers(x, batch)) + tables.token_type_embeddings(batch.types)
         return self._drop(tables.LayerNorm(x + tables.position_embeddings(positions)), tables.dropout)
 
     def _finish(self, x: Tensor, layout: Layout, layers: range, read: Tensor) -> Tensor:

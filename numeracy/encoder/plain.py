@@ -1,14 +1,18 @@
 """Any transformers encoder, run by transformers on padded batches."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from numeracy.encoder.methods import Methods
 from numeracy.encoder.tokens import Batch
+from numeracy.encoder.vocabulary import NumeralVocabulary
 from numeracy.encoder.windows import MASK, pool
+
+Further = Callable[[Tensor], Tensor]  # [B] more loss, from the logits of `fill_mask`
 
 
 class Encoder(nn.Module):
@@ -22,6 +26,8 @@ class Encoder(nn.Module):
         self.model = model
         self.depth: int = model.config.num_hidden_layers
         self.recomputes, self.lora = False, 0
+        self.numbers: nn.Module | None = None  # a number embedding
+        self.built_with: tuple[Methods, Any] | None = None  # and the tokenizer, unless it is a plain encoder
         self._takes_types = "token_type_ids" in inspect.signature(model.forward).parameters
 
     def checkpoint_gradients(self) -> None:
@@ -34,6 +40,21 @@ class Encoder(nn.Module):
     def backbone(self) -> Any:
         """By its name, as peft's wrapper has another `base_model`."""
         return getattr(self.model, self.model.base_model_prefix, self.model)
+
+    def number_parts(self) -> dict[str, nn.Module]:
+        """Its number `embedding` and `head`, where it has them."""
+        return {} if self.numbers is None else {"embedding": self.numbers}
+
+    def vocabulary(self, tokenizer: Any) -> NumeralVocabulary:
+        """The values that `fill_mask` scores."""
+        return NumeralVocabulary(tokenizer)
+
+    def numeral_losses(self, batch: Batch, further: Further | None = None) -> Tensor | None:
+        """[B] for the masked numerals, from a model that says whole numerals rather than one token."""
+        return None
+
+    def pooled(self, states: Tensor, batch: Batch, window: str) -> Tensor:
+        return pool(states, batch, window)
 
     def classify(self, batch: Batch) -> Tensor:
         """[B, classes] logits."""
@@ -68,7 +89,7 @@ class Encoder(nn.Module):
             (None, self.states(batch, layer)) if token_ids is None else self.fill_mask(batch, token_ids, layer)
         )
         assert states is not None
-        return {window: pool(states, batch, window) for window in windows}, logits
+        return {window: self.pooled(states, batch, window) for window in windows}, logits
 
     def _padded(self, batch: Batch) -> dict[str, Tensor]:
         if batch.ids.is_cuda:
@@ -76,7 +97,7 @@ class Encoder(nn.Module):
             torch.backends.cuda.enable_cudnn_sdp(False)
 
         def pad(values: Tensor, filler: int) -> Tensor:
-            padded = values.new_full((len(batch), batch.lengths[0]), filler)
+            padded = values.new_full((len(batch), batch.lengths[0], *values.shape[1:]), filler)
             padded[batch.sequence, batch.positions] = values
             return padded
 
@@ -84,6 +105,9 @@ class Encoder(nn.Module):
             "input_ids": pad(batch.ids, getattr(self.model.config, "pad_token_id", None) or 0),
             "attention_mask": pad(torch.ones_like(batch.ids), 0),
         }
+        if self.numbers is not None:
+            del inputs["input_ids"]
+            inputs["inputs_embeds"] = pad(self.numbers(self.model.get_input_embeddings()(batch.ids), batch), 0)
         return inputs | {"token_type_ids": pad(batch.types, 0)} if self._takes_types else inputs
 
     def _forward(self, batch: Batch, only_read: bool, **options: Any) -> Any:

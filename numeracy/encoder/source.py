@@ -9,8 +9,12 @@ from typing import Any
 
 import numpy as np
 import transformers
+from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES, MODEL_FOR_MASKED_LM_MAPPING_NAMES
 from transformers.utils import cached_file
 
+from numeracy.encoder.framing import CAUSAL
+from numeracy.encoder.methods import VOCABULARY, Methods
+from numeracy.encoder.vocabulary import ListedValues, NumeralVocabulary, listed_values
 from numeracy.errors import UserError
 from numeracy.relations import Relations
 from numeracy.system.hub import explain_failure
@@ -18,6 +22,7 @@ from numeracy.system.storage import fingerprint, fingerprint_file, read_versione
 from numeracy.tasks import Task, get_task
 
 CARD, SEEN, ADDITIONS, CARD_FORMAT = "numeracy.json", "seen.npy", "module.safetensors", 2
+NUMBERS = "numbers.safetensors"  # of a number embedding and a number head
 WEIGHTS = (
     "model.safetensors",
     "model.safetensors.index.json",
@@ -52,6 +57,7 @@ class Card:
     module: str = ""  # the import path of the user's module, if it was trained in one...
     module_options: dict[str, Any] = field(default_factory=dict)
     code: str = ""  # ...and the fingerprint of its code
+    methods: dict[str, Any] = field(default_factory=dict)  # the fields of its `Methods`
 
     def get_task(self) -> Task:
         return get_task(self.task, self.facts)
@@ -97,7 +103,28 @@ class ModelSource:
             raise UserError(
                 f"The model '{self.name}' has no usable tokenizer. Save one beside it, with a tokenizer.json."
             )
+        setattr(tokenizer, CAUSAL, self.is_decoder)
         return tokenizer
+
+    @cached_property
+    def is_decoder(self) -> bool:
+        """BERT too has a causal class, for when it is set up as a decoder."""
+        kind = self.config.model_type
+        if kind in MODEL_FOR_MASKED_LM_MAPPING_NAMES or self.config.is_encoder_decoder:
+            return False
+        own_code = getattr(self.config, "auto_map", None) or {}
+        return kind in MODEL_FOR_CAUSAL_LM_MAPPING_NAMES or "AutoModelForCausalLM" in own_code
+
+    @cached_property
+    def methods(self) -> Methods:
+        """Those that it was saved with. Set others before a module is built."""
+        return Methods(**self.card.methods) if self.card else Methods()
+
+    def vocabulary(self) -> NumeralVocabulary:
+        """The values that its p_LM is over."""
+        if self.is_decoder or self.methods.head != VOCABULARY:
+            return ListedValues(self.tokenizer, listed_values(self.methods.values))
+        return NumeralVocabulary(self.tokenizer)
 
     @property
     def max_length(self) -> int:
@@ -124,7 +151,8 @@ class ModelSource:
         found = [file for file in (self._file("config.json"), *files) if file]
         if len(found) <= len(files):
             raise UserError(f"The model '{self.name}' has no weights: {WEIGHTS[0]} is missing or out of reach.")
-        return fingerprint([fingerprint_file(file) for file in [*found, *Path(self.name).glob(ADDITIONS)]])
+        found += [file for name in (ADDITIONS, NUMBERS) for file in Path(self.name).glob(name)]
+        return fingerprint([fingerprint_file(file) for file in found])
 
     @cached_property
     def card(self) -> Card | None:

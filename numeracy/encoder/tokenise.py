@@ -9,8 +9,9 @@ from itertools import chain, compress, groupby, islice
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from tokenizers import Encoding, Tokenizer
+from tokenizers import Encoding
 
+from numeracy.encoder.framing import framed, is_causal, mask_of
 from numeracy.encoder.long_passage import LongPassage
 from numeracy.encoder.tokens import SPECIAL, Tokens
 from numeracy.errors import UserError
@@ -52,11 +53,8 @@ class Tokeniser:
         if missing := notation.tokens and sorted(set(notation.tokens) - set(tokenizer.get_vocab())):
             raise UserError(f"The tokenizer lacks the notation's tokens {missing}. Add them to it first.")
         self.tokenizer, self.notation, self.max_length = tokenizer, notation, max_length
-        self.backend = Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
-        self.backend.no_padding()
-        self.backend.no_truncation()
-        self.backend.encode_special_tokens = True
-        self.has_types = "token_type_ids" in tokenizer.model_input_names
+        self.backend, self.causal = framed(tokenizer), is_causal(tokenizer)
+        self.has_types = self.causal or "token_type_ids" in tokenizer.model_input_names
         probe = self.backend.encode("a")
         first, last = probe.special_tokens_mask.index(0), probe.special_tokens_mask[::-1].index(0)
         self.opening, self.closing = probe.ids[:first], probe.ids[len(probe) - last :]
@@ -184,12 +182,12 @@ class Tokeniser:
         return encoding
 
     def require_mask(self) -> int:
-        if self.tokenizer.mask_token_id is None:
+        if (mask := mask_of(self.tokenizer)) is None:
             raise UserError(
                 f"The model {self.tokenizer.name_or_path} has no mask token, so it cannot be shown a masked "
                 "numeral. Choose a masked language model, such as model=bert."
             )
-        return self.tokenizer.mask_token_id
+        return mask
 
     def _around_masks(self, sides: Iterable[tuple], words: bool) -> Iterator[Row]:
         """Each of `sides` is the text before and after a mask, and perhaps the passage's tokens beyond those."""
@@ -201,7 +199,8 @@ class Tokeniser:
         sides = iter(sides)
         while some := list(islice(sides, 256)):
             # RoBERTa's mask stands for a word together with the space before it.
-            lefts = encode([side[0].rstrip() if mask and mask.lstrip else side[0] for side in some])
+            spaces = " " if self.causal else None if mask and mask.lstrip else ""  # so does a decoder's
+            lefts = encode([side[0].rstrip(spaces) for side in some])
             rights = encode([side[1].lstrip() if mask and mask.rstrip else side[1] for side in some])
             for left, right, side in zip(lefts, rights, some, strict=True):
                 earlier, later = side[2:] or (range(0), range(0))

@@ -1,7 +1,7 @@
 """Tokenised examples, stored end to end, and the batches cut from them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -30,9 +30,18 @@ class Batch:
     read: Tensor  # [B] where in T the head reads: the mask, or else the first token
     targets: Tensor  # [B], or [0] when unlabelled
     examples: Sequence[Example] = ()  # [B]
+    on_host: dict[str, np.ndarray] = field(default_factory=dict)  # the tensors again, to be read with no wait
 
     def __len__(self) -> int:
         return len(self.lengths)
+
+    def rows_of(self, name: str) -> list[list[int]]:
+        """The [T] field of that name, as a list for each sequence."""
+        return [row.tolist() for row in np.split(self.on_host[name], np.cumsum(self.lengths))[:-1]]
+
+    def places_of(self, token: int) -> Tensor:
+        """Where in T a token stands."""
+        return upload(torch.from_numpy(np.flatnonzero(self.on_host["ids"] == token)), self.ids.device)
 
     def to(self, device: torch.device, non_blocking: bool = True) -> "Batch":
         device = torch.device(device)
@@ -117,18 +126,19 @@ class Tokens:
             "targets": rows[:0] if targets is None else targets[rows],
         }
         tensors = {name: torch.from_numpy(array.astype(np.int64)) for name, array in arrays.items()}
-        return Batch(rows, lengths.tolist(), **tensors, examples=[examples[row] for row in rows.tolist() if examples])
+        own = [examples[row] for row in rows.tolist() if examples]
+        return Batch(rows, lengths.tolist(), **tensors, examples=own, on_host=arrays)
 
     @classmethod
     def join(cls, parts: Sequence["Tokens"]) -> "Tokens":
         offsets = np.cumsum([0, *(len(part.ids) for part in parts[:-1])])
         for part, offset in zip(parts, offsets, strict=True):
             part.pieces[..., 0] += offset
-        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+        return cls(*(np.concatenate([getattr(part, each.name) for part in parts]) for each in fields(cls)))
 
     def save(self, path: Path) -> None:
         with written_aside(path) as aside:
-            np.savez(aside, **{field.name: getattr(self, field.name) for field in fields(self)})
+            np.savez(aside, **{each.name: getattr(self, each.name) for each in fields(self)})
 
     @classmethod
     def load(cls, path: Path) -> "Tokens":

@@ -1,6 +1,7 @@
 """The numerals that a model's vocabulary holds as single tokens."""
 
 from bisect import bisect_left
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from typing import TYPE_CHECKING
 
@@ -20,10 +21,7 @@ class NumeralVocabulary:
 
     def __init__(self, tokenizer: "PreTrainedTokenizerBase") -> None:
         self.tokenizer = tokenizer
-        with_digit = sorted(i for token, i in tokenizer.get_vocab().items() if token[-1:].isdigit())
-        texts = {i: tokenizer.backend_tokenizer.decode([i]).strip() for i in with_digit}
-        written = {i: text for i, text in texts.items() if NUMERAL.fullmatch(text)}
-        if not written:
+        if not (written := _numeral_tokens(tokenizer)):
             raise UserError(f"The vocabulary of {tokenizer.name_or_path} has no numeral. Choose another model.")
         self.forms = frozenset(written.values())
         self.values = sorted({canonical(text) for text in self.forms}, key=Decimal)
@@ -56,3 +54,29 @@ class NumeralVocabulary:
         if above in (0, len(self.values)):
             return max(above - 1, 0)
         return above - (number - self._numbers[above - 1] <= self._numbers[above] - number)
+
+
+class ListedValues(NumeralVocabulary):
+    """What a number head or a decoder ranks. Each value stands in for a token; `forms` are still the real tokens'."""
+
+    def __init__(self, tokenizer: "PreTrainedTokenizerBase", values: Sequence[str]) -> None:
+        self.tokenizer, self.forms = tokenizer, frozenset(_numeral_tokens(tokenizer).values())
+        self.values, self._numbers = list(values), list(map(Decimal, values))
+        self._index = {value: index for index, value in enumerate(values)}
+        self.token_ids = self.value_of_token = torch.arange(len(values))
+
+
+def listed_values(own: Iterable[str]) -> list[str]:
+    """Beside a corpus's `own`: whole numbers to 2,100, tenths to 100, and two digits from 0.0010 to 990 billion.
+
+    Saved models rank these, so a change needs a new format.
+    """
+    scaled = [(range(2101), 0), (range(1000), -1), *((range(10, 100), power) for power in range(-4, 11))]
+    usual = (canonical(f"{Decimal(number).scaleb(power):f}") for numbers, power in scaled for number in numbers)
+    return sorted({*usual, *own}, key=Decimal)
+
+
+def _numeral_tokens(tokenizer: "PreTrainedTokenizerBase") -> dict[int, str]:
+    with_digit = sorted(i for token, i in tokenizer.get_vocab().items() if token[-1:].isdigit())
+    texts = {i: tokenizer.backend_tokenizer.decode([i]).strip() for i in with_digit}
+    return {i: text for i, text in texts.items() if NUMERAL.fullmatch(text)}

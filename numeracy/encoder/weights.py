@@ -1,6 +1,6 @@
 """Loading a model with the right head, and saving it as an ordinary transformers folder."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,8 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from numeracy.encoder.adapters import merge_adapters
-from numeracy.encoder.packed import PackedEncoder, can_pack
+from numeracy.encoder.assembly import restored, save_numbers
+from numeracy.encoder.methods import TRAINED
 from numeracy.encoder.plain import Encoder
 from numeracy.encoder.source import ADDITIONS, SEEN, Card, ModelSource
 from numeracy.errors import UserError
@@ -32,6 +33,10 @@ class Loaded:
 
     def __post_init__(self) -> None:
         self.model = self.encoder.model  # a module may wrap the encoder's
+
+    @property
+    def says_numerals(self) -> bool:
+        return self.has_lm_head or "head" in self.encoder.number_parts()
 
     def save(
         self,
@@ -61,18 +66,20 @@ class Loaded:
                 save_file(additions, aside / ADDITIONS)
             if relations:
                 relations.save(aside)
-            files = ModelSource(aside, **self.source.options).fingerprint
+            save_numbers(self.encoder, aside)
+            methods, files = self.source.methods, ModelSource(aside, **self.source.options).fingerprint
             # A module can change the keys by other means than the backbone's weights.
-            backbone = fingerprint(files, card.code, card.module_options) if card.module else hash_backbone(model)
-            replace(card, relations=bool(relations), lm_head=self.has_lm_head, backbone=backbone, files=files).save(
-                aside
+            backbone = (
+                fingerprint(files, card.code, card.module_options) if card.module else hash_backbone(self.encoder)
             )
+            card = replace(card, relations=bool(relations), backbone=backbone, files=files, methods=asdict(methods))
+            replace(card, lm_head=self.says_numerals).save(aside)
 
 
 def load_masked_lm(source: ModelSource, fast: bool = True, dropout: float | None = None) -> Loaded:
     """The model with its masked-LM head, which is random where `has_lm_head` is false."""
-    model, missing = _load(source, transformers.AutoModelForMaskedLM, dropout)
-    return Loaded(_encoder(model, fast), source, has_lm_head=not missing)
+    model, missing = _load(source, _language_model(source), dropout)
+    return Loaded(restored(model, source, fast), source, has_lm_head=not missing)
 
 
 def load_classifier(
@@ -83,11 +90,16 @@ def load_classifier(
     dropout: float | None = None,
 ) -> Loaded:
     """The model with a classifier for `labels`. Its LM head is carried along, out of training's reach."""
-    model, missing = _load(source, transformers.AutoModelForSequenceClassification, dropout, **_label_names(labels))
+    auto = transformers.AutoModelForSequenceClassification
+    if source.methods.answers != TRAINED:
+        auto, new_head = _language_model(source), False
+    model, missing = _load(source, auto, dropout, **_label_names(labels))
     if not new_head:
+        if missing and source.methods.answers != TRAINED:
+            raise UserError(f"The model '{source.name}' has no LM head to answer with. Choose one such as model=bert.")
         if missing:
             raise UserError(f"The model '{source.name}' has no trained classifier to score with. Train one first.")
-        return Loaded(_encoder(model, fast), source, has_lm_head=False)
+        return Loaded(restored(model, source, fast, labels), source, has_lm_head=False)
     carried = _lm_head(source)
     for name, parameter in model.named_parameters():
         if name in carried:  # ModernBERT's two heads share a layer
@@ -97,7 +109,7 @@ def load_classifier(
                 torch.nn.init.normal_(parameter, std=getattr(model.config, "initializer_range", 0.02))
             elif name.endswith("bias"):
                 torch.nn.init.zeros_(parameter)
-    return Loaded(_encoder(model, fast), source, bool(carried), carried)
+    return Loaded(restored(model, source, fast, labels), source, bool(carried), carried)
 
 
 def load_frozen(source: ModelSource, fast: bool = True) -> tuple[Loaded, bool]:
@@ -106,7 +118,7 @@ def load_frozen(source: ModelSource, fast: bool = True) -> tuple[Loaded, bool]:
         torch.default_generator.manual_seed(0)
         model, missing = _load(source, transformers.AutoModelForSequenceClassification, None)
     carried = _lm_head(source) if missing else {}
-    return Loaded(_encoder(model, fast), source, bool(carried), carried), not missing
+    return Loaded(restored(model, source, fast, []), source, bool(carried), carried), not missing
 
 
 def last_layer(model: Any) -> tuple[str, nn.Linear]:
@@ -134,26 +146,30 @@ def backbone_fingerprint(source: ModelSource) -> str:
     """A hash of the tensors that make keys. It survives saving the model again, with or without a head."""
     if source.card and source.card.files == source.fingerprint:
         return source.card.backbone
-    return hash_backbone(load_masked_lm(source).encoder.model)
+    return hash_backbone(load_masked_lm(source).encoder)
 
 
 def has_lm_head(source: ModelSource) -> bool:
     if source.card and source.card.files == source.fingerprint:
         return source.card.lm_head
-    return load_masked_lm(source).has_lm_head
+    return load_masked_lm(source).says_numerals
 
 
-def hash_backbone(model: Any) -> str:
-    digest = xxhash.xxh3_128()
-    for name, tensor in sorted(model.base_model.named_parameters()):
+def hash_backbone(encoder: Encoder) -> str:
+    """Of all that makes keys: the backbone's tensors, and any number embedding."""
+    model = next(part for part in encoder.modules() if isinstance(part, transformers.PreTrainedModel))
+    digest, tensors = xxhash.xxh3_128(), sorted(model.base_model.named_parameters())
+    if encoder.built_with and (embedding := encoder.number_parts().get("embedding")):
+        digest.update(encoder.built_with[0].embedding.encode())
+        tensors += embedding.named_parameters()
+    for name, tensor in tensors:
         if not name.startswith("pooler."):
             digest.update(tensor.detach().cpu().contiguous().numpy().data)
     return digest.hexdigest()
 
 
-def _encoder(model: Any, fast: bool) -> Encoder:
-    # `from_pretrained` returns eval mode, and Lightning would leave it so: no dropout.
-    return (PackedEncoder if fast and can_pack(model) else Encoder)(model).train()
+def _language_model(source: ModelSource) -> Any:
+    return transformers.AutoModelForCausalLM if source.is_decoder else transformers.AutoModelForMaskedLM
 
 
 def _in_backbone(model: Any, name: str) -> bool:
@@ -208,10 +224,10 @@ def _grow_vocabulary(model: Any, source: ModelSource) -> None:
 
 def _lm_head(source: ModelSource) -> dict[str, Tensor]:
     """The tensors of a trained LM head, less those that are tied to others."""
-    if type(source.config) not in transformers.MODEL_FOR_MASKED_LM_MAPPING:
+    if type(source.config) not in transformers.MODEL_FOR_MASKED_LM_MAPPING and not source.is_decoder:
         return {}
     with torch.random.fork_rng(devices=[]):
-        model, missing = _load(source, transformers.AutoModelForMaskedLM, None)
+        model, missing = _load(source, _language_model(source), None)
     tied = getattr(model, "all_tied_weights_keys", {})
     head = {name: tensor for name, tensor in model.state_dict().items() if not _in_backbone(model, name)}
     return {} if missing else {name: tensor.clone() for name, tensor in head.items() if name not in tied}

@@ -1,7 +1,7 @@
 """Top-k accuracy within a tolerance (Sakamoto and Aizawa, section 3.2)."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import groupby
 
 import numpy as np
@@ -13,6 +13,7 @@ from numeracy.metrics.values import TOLERANCES, TOP, TOPS, Values
 from numeracy.text.examples import Example
 from numeracy.text.numerals import canonical, pattern_of, value_of
 
+SMALLEST = 0.001  # what zero, which has no logarithm, counts as
 LARGE = 6000  # the paper's bound: the largest numeral in BERT's vocabulary
 
 
@@ -25,6 +26,16 @@ def hits(ranked: np.ndarray, accepted: np.ndarray) -> np.ndarray:
 def exact_accuracy(ranked: np.ndarray, accepted: np.ndarray) -> float:
     """The mean of exact top-1, 3, 5 and 10 accuracy. It varies less than top-1, so choices are made on it."""
     return float(hits(ranked, accepted)[:, 0].mean())
+
+
+def log_errors(rankings: Mapping[str, Sequence[Sequence[str]]], truths: Sequence[str]) -> dict[str, float]:
+    """Each system's mean |log₁₀ first answer - log₁₀ truth|, of sizes. No answer counts as zero."""
+
+    def logs(numerals: Iterable[str]) -> np.ndarray:
+        return np.log10(np.clip([abs(float(value_of(numeral))) for numeral in numerals], SMALLEST, 1e300))
+
+    true, firsts = logs(truths), {name: logs(next(iter(b), "0") for b in lists) for name, lists in rankings.items()}
+    return {f"{system}/log_mae": float(np.abs(first - true).mean()) for system, first in firsts.items()}
 
 
 def vocabulary_subsets(numerals: Sequence[str], known: Collection[str]) -> dict[str, np.ndarray]:

@@ -27,7 +27,9 @@ def example_of(task: Task, parts: str | Sequence[str], style: Style) -> Example:
     if task.masked:
         return _masked(parts[0], style)
     if any(map(_MASK.search, parts)):
-        fitting = " or ".join(f"task={name}" for name, other in sorted(TASKS.items()) if other.masked)
+        fitting = " or ".join(
+            f"task={name}" for name, other in sorted(TASKS.items()) if other.masked and other.trainable
+        )
         raise UserError(f"This is a {task.name} run, which cannot fill a mask. For that, name a run of {fitting}.")
     text, *others = (style.standardise(part)[0] for part in parts)
     return Example(text, "", as_pair(*others) if options else "".join(others))

@@ -11,7 +11,6 @@ from torch import Tensor
 from numeracy.datastore.read import Own
 from numeracy.encoder.saved import saved_encoder
 from numeracy.encoder.tokens import Batch
-from numeracy.encoder.vocabulary import NumeralVocabulary
 from numeracy.encoder.windows import MASK
 from numeracy.errors import UserError
 from numeracy.knnlm.queries import Queries, Query, own_passages
@@ -26,7 +25,7 @@ NEIGHBOURS, REACH = 3, 120
 
 class Numerals:
     def __init__(self, model: SavedModel, saved: Saved) -> None:
-        self.model, self.vocabulary = model, NumeralVocabulary(model.source.tokenizer)
+        self.model, self.vocabulary = model, model.source.vocabulary()
         self.forecaster = saved.load(self.vocabulary.values, model.style, model.device)
         self.datastore, self.calibration = self.forecaster.retriever.datastore, self.forecaster.calibration
         wanted = replace(self.datastore.recipe, tokenizer=model.tokeniser.fingerprint, windows=[])

@@ -141,6 +141,40 @@ class Columns(Notation):
         return traits
 
 
+class NumeroLogic(Notation):
+    """The count of digits goes first (Schwartz et al. 2024): `42` becomes `{2:42}`, and `3.14` `{1.2:3.14}`."""
+
+    def rewrite(self, numeral: Numeral) -> str:
+        digits = numeral.text.replace(",", "")
+        return f"{{{'.'.join(str(len(part)) for part in digits.split('.'))}:{digits}}}"
+
+
+class RightToLeft(Notation):
+    """Commas make a tokenizer group digits in threes from the right (Singh and Strouse 2024): `1,234,567`."""
+
+    def rewrite(self, numeral: Numeral) -> str:
+        whole, point, fraction = numeral.text.replace(",", "").partition(".")
+        groups = [whole[max(end - 3, 0) : end] for end in range(len(whole), 0, -3)]
+        return ",".join(reversed(groups)) + point + fraction
+
+
+class TenE(Notation):
+    """Each digit with its place (Nogueira et al. 2021): `83.2` becomes `8 10e1 3 10e0 2 10e-1`."""
+
+    def rewrite(self, numeral: Numeral) -> str:
+        whole, _, fraction = numeral.text.replace(",", "").partition(".")
+        return " ".join(f"{digit} 10e{len(whole) - 1 - at}" for at, digit in enumerate(whole + fraction))
+
+
+class Placeholder(Notation):
+    """One token for every numeral. A number embedding gives it the value; without one, the model is blind to it."""
+
+    tokens = ("[#NUM]",)
+
+    def rewrite(self, numeral: Numeral) -> str:
+        return self.tokens[0]
+
+
 class _Function(Notation):
     def __init__(self, function: Callable[[Numeral], str]) -> None:
         self.function = function
@@ -150,11 +184,16 @@ class _Function(Notation):
         return self.function(numeral)
 
 
+PLACEHOLDER = "placeholder"
 NOTATIONS: dict[str, Notation] = {
     "original": Original(),
     "digit": Digit(),
     "scientific": Scientific(),
     "columns": Columns(),
+    "numerologic": NumeroLogic(),
+    "right_to_left": RightToLeft(),
+    "10e": TenE(),
+    PLACEHOLDER: Placeholder(),
 }
 
 

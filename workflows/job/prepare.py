@@ -18,6 +18,7 @@ from numeracy.configs.setting import TRAINING
 from numeracy.datamodules import DataModule
 from numeracy.datamodules.base import SPLITS
 from numeracy.datastore.read import Datastore
+from numeracy.encoder.methods import NONE, VOCABULARY
 from numeracy.encoder.source import ModelSource
 from numeracy.errors import UserError, did_you_mean
 from numeracy.lightning_modules import TaskModule
@@ -25,9 +26,10 @@ from numeracy.runs import RunFolder
 from numeracy.system.plugins import arguments_of, import_subclass
 from numeracy.system.storage import fingerprint
 from numeracy.system.terminal import note, warn
-from numeracy.tasks import MNP, NUMERALS, PRETRAINING, TASKS, Task
+from numeracy.tasks import MNP, NUMERALS, PREFIXES, PRETRAINING, TASKS, Task
 from numeracy.text.styles import Style
 from numeracy.workflows.job.methods import code_hashes, module_class
+from numeracy.workflows.job.numbers import settle
 from numeracy.workflows.launch.cluster import Cluster
 
 CONTENT = "content of the "
@@ -53,7 +55,7 @@ class Job:
     @property
     def scored_splits(self) -> list[str]:
         testing = self.config.split == "test" and (self.folds or self.data.has_answers("test"))
-        return ["val", "test"] if testing else ["val"]
+        return ["test"] if not self.task.trainable else ["val", "test"] if testing else ["val"]
 
     @property
     def predicted_split(self) -> str:
@@ -134,13 +136,16 @@ class Job:
         """`cnd` for a CN-model, ours or a released one."""
         earlier = self.trained_on[:-1] if self.scored_run and self.scored_run.record()["trains"] else self.trained_on
         released = self.source.notation and not self.source.card
-        return PRETRAINING.name if released or f"{PRETRAINING.name}:{PRETRAINING.name}" in earlier else "none"
+        found = (name for name in PREFIXES if f"{name}:{name}" in earlier)
+        return PRETRAINING.name if released else next(found, "none")
 
     @property
     def name(self) -> str:
         config = self.config
-        model = f"{'cn-' if self.pretraining != 'none' else ''}{config.model.label}"
-        methods = [re.split("[.:]", path)[-1] for path in (config.notation, config.module) if path]
+        model = PREFIXES.get(self.pretraining, "").lower() + config.model.label
+        written = config.notation if config.model.number_embedding == NONE else config.model.number_embedding
+        named = (written, config.mnp.head != VOCABULARY and config.mnp.head, config.module)
+        methods = [re.split("[.:]", path)[-1] for path in named if path]
         words = dict.fromkeys([config.task, config.data.name, model, *methods])
         name = "-".join([*words, *([] if self.trains else ["eval"]), *([f"seed{config.seed}"] if config.seed else [])])
         return re.sub(r"[^\w.-]+", "_", name)[:150]
@@ -163,7 +168,8 @@ def prepare(request: Request, trains: bool, cluster: Cluster) -> Job:
     source = open_model(config)
     if source.notation and "notation" not in request.given:
         config.notation = source.notation
-    elif source.notation not in (None, config.notation):
+    settle(config, request, source, task_of(config), trains)
+    if source.notation not in (None, config.notation):
         warn(f"The model was trained in {source.notation} notation, and this run uses {config.notation}.")
     data = make_data(config, source, cluster)
     if not trains and source.card and source.card.task == config.task and source.card.labels:

@@ -11,6 +11,7 @@ from numeracy.runs import RunFolder
 from numeracy.system import distributed
 from numeracy.system.terminal import note, warn
 from numeracy.workflows.job.methods import loggers_of
+from numeracy.workflows.job.numbers import clipped
 from numeracy.workflows.job.prepare import Job
 from numeracy.workflows.job.trainers import Trainers
 
@@ -58,4 +59,8 @@ def facts_of(stage: Stage) -> dict[str, float]:
             f"{cut:,} of {sum(map(len, tokens)):,} examples are cut to {data.max_length} tokens; "
             f"the {notation} notation pushed {pushed:,} past that limit."
         )
-    return facts | {"length/cut": cut, "length/pushed_by_notation": pushed}
+    if any((beyond := clipped(stage.job.config, data)).values()) and not stage.fold_of:
+        warn(
+            " ".join(f"{n:,} numerals are clipped to the {key.partition('/')[2]}'s range." for key, n in beyond.items())
+        )
+    return facts | beyond | {"length/cut": cut, "length/pushed_by_notation": pushed}

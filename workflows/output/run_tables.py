@@ -13,6 +13,7 @@ from numeracy.workflows.output.tables import Table
 
 COUNT = {"count": "count"}
 F1S = {"micro-F1": "f1_micro", "macro-F1": "f1_macro"}
+HITS = {f"hit@{k}": f"hit{k}" for k in (1, 2, 3)}
 SYSTEMS = {
     "knn": "kNN",
     "lm": "LM",
@@ -59,12 +60,14 @@ def name_of(score: str) -> str:
     """A score's name for people, from its key without the split."""
     if found := re.fullmatch(r"(\w+)/top(\d+)_err(\d+)", score):
         return f"{SYSTEMS.get(found[1], found[1])} top-{found[2]} {tolerance(int(found[3]))}"
+    if re.fullmatch(r"hit\d", score):
+        return f"hit@{score[-1]}"
     return {"t1/f1_micro": "T1", "t2/f1_micro": "T2", **{key: name for name, key in F1S.items()}}.get(score, score)
 
 
 def is_own(score: str) -> bool:
     """Whether it is of no kind that numeracy computes."""
-    return not re.fullmatch(r"f1_m[ia]cro|top\d+_err\d+", score.rpartition("/")[2])
+    return not re.fullmatch(r"f1_m[ia]cro|hit\d|top\d+_err\d+", score.rpartition("/")[2])
 
 
 def names_under(prefix: str, keys: Iterable[str]) -> list[str]:
@@ -111,6 +114,9 @@ def _of_numerals(split: str, scores: Mapping[str, float]) -> Iterator[Table]:
     title = f"Top-k accuracy on {scores['count']:,} {split} numerals"
     yield _grid("accuracy", title, ["method", "error"], methods, {f"top-{top}": str(top) for top in TOPS}, scores)
 
+    errors_of_log = [[name, f"{scores[key]:.3f}"] for s, name in SYSTEMS.items() if (key := f"{s}/log_mae") in scores]
+    yield Table("log_mae", "Mean error of log₁₀, of the first answer", ["method", "decades"], errors_of_log)
+
     errors = {"": 0, " ≤10%": 10}
     rows = {name: subset + "/{}" for subset, name in SUBSETS.items()}
     columns = {SYSTEMS[s] + within: f"{s}/top1_err{e}" for within, e in errors.items() for s in MAIN_SYSTEMS}
@@ -138,7 +144,7 @@ def _of_classes(split: str, scores: Mapping[str, float]) -> Iterator[Table]:
     else:
         rows = {"model": "{}", "  95% interval, from": "{}_low", "  95% interval, to": "{}_high"}
         rows |= {"majority class": "majority/{}"} | {f"model, {name}": s + "/{}" for s, name in SUBSETS.items()}
-        yield _grid("scores", f"Scores on the {split} data", [""], rows, COUNT | F1S, scores)
+        yield _grid("scores", f"Scores on the {split} data", [""], rows, COUNT | HITS | F1S, scores)
 
     rows = {name: f"hard/{name}/{{}}" for name in names_under("hard/", scores)}
     yield _grid("hard", "The hard sets", ["set"], rows, COUNT | {"micro-F1": "f1_micro"}, scores)

@@ -18,6 +18,7 @@ from numeracy.workflows.output.tables import Score, lines_of, percent
 
 # What stands beside the main score, where a run has it.
 BESIDE = ("t1/f1_micro", "drop", "f1_micro", "f1_macro", "lm/top1_err0", "knn/top1_err0", "knnlm/top1_err10")
+BESIDE_A_HIT = ("hit2", "hit3")
 
 
 def show(folder: RunFolder, verbose: bool = False) -> None:
@@ -58,7 +59,8 @@ def _headline(folder: RunFolder, key: str, score: Score) -> Iterator[str]:
     yield f"{title}: {percent(metrics[key])}{interval}, on {data}"
     if score.majority is not None:
         yield f"Baseline: {percent(score.majority)}, by the {'most frequent numeral' if numerals else 'majority class'}"
-    others = [other for other in BESIDE if other != name and f"{split}/{other}" in metrics]
+    beside = BESIDE_A_HIT if name == "hit1" else BESIDE
+    others = [other for other in beside if other != name and f"{split}/{other}" in metrics]
     if others := [other for other in others if "drop" not in others or not other.startswith("f1_")]:
         yield "Also: " + "; ".join(f"{name_of(other)} {percent(metrics[f'{split}/{other}'])}" for other in others)
     if folder.config()["model"]["relations"] or (folder.model / RELATIONS).exists():

@@ -85,7 +85,7 @@ class Encoding:
 
     @cached_property
     def vocabulary(self) -> NumeralVocabulary:
-        return NumeralVocabulary(self.job.data.tokenizer)
+        return self.model.vocabulary()
 
     @cached_property
     def encoder(self) -> Encoder:

@@ -1,6 +1,9 @@
 """Training, or resuming it, and saving the weights that did best on validation data."""
 
+import os
+from contextlib import suppress
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,6 +13,7 @@ import torch
 from numeracy.callbacks import InnumeracyTrace
 from numeracy.callbacks.checkpoints import BestWeights, ResumePoints
 from numeracy.callbacks.progress import TrainingProgress
+from numeracy.encoder.methods import VOCABULARY
 from numeracy.encoder.packed import PackedEncoder
 from numeracy.encoder.source import Card
 from numeracy.errors import UserError
@@ -18,7 +22,7 @@ from numeracy.predicting.unchanged import notation_fingerprint
 from numeracy.system import distributed
 from numeracy.system.plugins import code_fingerprint, is_users, path_of
 from numeracy.system.signals import deferred
-from numeracy.system.storage import remove
+from numeracy.system.storage import remove, written_aside
 from numeracy.system.terminal import note
 from numeracy.tasks import TASKS
 from numeracy.text.examples import text_hashes
@@ -34,7 +38,8 @@ def fit(stage: Stage) -> None:
     steps = per_epoch * settings.max_epochs
     best = BestWeights(folder.checkpoints, settings.patience)
     points = ResumePoints(folder.checkpoints, per_epoch, settings.checkpoint_minutes, settings.checkpoint_steps)
-    is_stock = isinstance(module.encoder, PackedEncoder) and not is_users(job.module) and not job.config.callbacks
+    is_plain = isinstance(module.encoder, PackedEncoder) and not module.encoder.number_parts()
+    is_stock = is_plain and not is_users(job.module) and not job.config.callbacks
     trainer = stage.trainers(
         [TrainingProgress(stage.label or "Training"), *_observers(stage), *callbacks_of(job.config), best, points],
         find_unused="find_unused" in settings.strategy or not is_stock,
@@ -50,7 +55,7 @@ def fit(stage: Stage) -> None:
 
     def save_best() -> None:
         module.load_state_dict(best.load()["state_dict"])
-        module.loaded.has_lm_head |= not job.data.labels
+        module.loaded.has_lm_head |= not job.data.labels and job.config.mnp.head == VOCABULARY
         module.loaded.save(folder.model, card_of(job), text_hashes(job.data.training().examples), module=module)
         for path in [*points.all(), *([best.path] if stage.fold_of else [])]:
             remove(path)
@@ -70,8 +75,16 @@ def keep_pretrained(stage: Stage) -> None:
         module = job.module.build(job.source, job.data.labels, new_head=False, **job.config.module_options)
         relations = job.source.relations if job.data.labels else None
         module.loaded.save(stage.folder.model, card_of(job), np.empty(0, np.uint64), relations, module)
+        if stage.fold_of:  # the folds differ in their shots alone
+            _link_weights(stage.fold_of.folder.fold(0).model, stage.folder.model)
 
     distributed.on_first(save)
+
+
+def _link_weights(first: Path, other: Path) -> None:
+    for path in other.glob("model*.safetensors") if first != other else ():
+        with suppress(OSError), written_aside(path) as aside:  # without links, each keeps its copy
+            os.link(first / path.name, aside)
 
 
 def card_of(job: Job) -> Card:
@@ -92,10 +105,8 @@ def card_of(job: Job) -> Card:
 def _fresh_module(job: Job) -> TaskModule:
     config, model = job.config, job.config.model
     torch.manual_seed(config.seed)
-    options: dict[str, Any] = {"fast": model.fast, "dropout": model.dropout, "lora": model.lora} | module_arguments(
-        config
-    )
-    module = job.module.build(job.source, job.data.labels, **options)
+    options: dict[str, Any] = {"fast": model.fast, "dropout": model.dropout, "lora": model.lora}
+    module = job.module.build(job.source, job.data.labels, **options | module_arguments(config))
     if config.facts.headline and job.data.labels and not (is_users(job.module) and "monitor" in vars(job.module)):
         module.monitor = f"val/{config.facts.headline[-1]}"
     if model.freeze_embeddings:

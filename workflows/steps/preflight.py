@@ -5,6 +5,7 @@ import numpy as np
 from numeracy.configs.keys import affecting, value_of
 from numeracy.configs.loader import Request, load
 from numeracy.configs.setting import DATA
+from numeracy.encoder.methods import VOCABULARY
 from numeracy.encoder.saved import saved_module
 from numeracy.encoder.weights import has_lm_head
 from numeracy.errors import UserError
@@ -33,12 +34,14 @@ def check(job: Job, request: Request) -> None:
         if config.knn.datastore:
             open_datastores(job, job.source)
         _check_shares(job)
-        if not has_lm_head(job.source):
+        if config.mnp.head == VOCABULARY and not has_lm_head(job.source):
             outcome = "a new one is trained from scratch" if job.trains else "it is scored by kNN alone"
             note(f"{config.model.label} has no masked-LM head, so {outcome}.")
-    elif job.source.tokenizer.pad_token_id is None or job.source.config.is_encoder_decoder:
-        raise UserError(f"{config.model.label} is not an encoder. Choose one, such as model=bert.")
-    elif not job.trains:
+    elif job.source.config.is_encoder_decoder or (
+        job.source.tokenizer.pad_token_id is None and not job.source.is_decoder
+    ):
+        raise UserError(f"{config.model.label} is not an encoder or a decoder. Try model=bert or model=smollm.")
+    elif not job.trains and job.task.trainable and not job.source.is_decoder:
         _check_head(job)
     if job.scored_run:
         _check_unchanged(job, request)

@@ -21,7 +21,7 @@ from numeracy.knnlm.queries import Queries, own_passages
 from numeracy.knnlm.ranking import Mixture
 from numeracy.knnlm.tuning import LARGEST_K
 from numeracy.metrics.forecasts import forecast_scores
-from numeracy.metrics.numerals import unrepeated, vocabulary_subsets, written_accuracy
+from numeracy.metrics.numerals import log_errors, unrepeated, vocabulary_subsets, written_accuracy
 from numeracy.metrics.slips import caught_by_kind, is_date
 from numeracy.system import distributed
 from numeracy.system.blocks import Block, in_blocks
@@ -162,7 +162,7 @@ def _scores(
     tolerance: int | None,
 ) -> dict[str, float]:
     truths, passages = [example.numeral for example in split.examples], text_hashes(split.examples)
-    accuracy = written_accuracy(rankings, truths, subsets)
+    accuracy = written_accuracy(rankings, truths, subsets) | log_errors(rankings, truths)
     scores = {name: x for name, x in accuracy.items() if "tolerant/" not in name or name.endswith(f"_err{tolerance}")}
     scores["in_datastore_count"] = int(np.isin(passages, forecaster.retriever.datastore.passage_hashes).sum())
     threshold, dates = forecaster.calibration.threshold(), np.array(list(map(is_date, split.examples)))

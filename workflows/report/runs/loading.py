@@ -9,7 +9,7 @@ from numeracy.configs.keys import flatten
 from numeracy.errors import UserError
 from numeracy.runs import OWN, RunFolder
 from numeracy.system.storage import ASIDE
-from numeracy.tasks import CND
+from numeracy.tasks import PREFIXES
 
 CONTENT = "content of the "
 OWN_FILES = ("table", "text")  # datasets that are known by their file
@@ -102,6 +102,6 @@ def _settings(record: Mapping[str, Any], config: Mapping[str, Any]) -> dict[str,
     own = f"{config['task']}:{config['data.name']}"
     history = [*record["trained_on"], *([own] if record["trains"] else [])]
     usual = [own] if record["fine_tuned"] else []
-    if history not in (usual, [f"{CND.name}:{CND.name}", *usual]):
+    if history not in (usual, *([f"{name}:{name}", *usual] for name in PREFIXES)):
         settings["trained_on"] = history
     return settings | {"precision": record["precision"]}

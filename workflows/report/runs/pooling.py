@@ -10,6 +10,7 @@ from numeracy.configs.keys import KEYS
 from numeracy.configs.setting import TRAINING
 from numeracy.metrics.estimates import baseline_of, over_seeds
 from numeracy.system.storage import fingerprint
+from numeracy.tasks import PREFIXES
 from numeracy.workflows.output.tables import Published, Score
 from numeracy.workflows.report.runs.loading import Run
 from numeracy.workflows.report.runs.predictions import estimate
@@ -38,7 +39,8 @@ class Pool:
     def model(self) -> str:
         """With the papers' prefix for a pre-finetuned one."""
         model, pretraining, _ = self.names
-        return f"CN-{model}" if pretraining != "none" and not model.lower().startswith("cn-") else model
+        prefix = PREFIXES.get(pretraining, "")
+        return model if model.lower().startswith(prefix.lower()) else prefix + model
 
     def has(self, *scores: str) -> bool:
         return all(run.has(*scores) for run in self.runs)

@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from numeracy.tasks import NUMERALS
+from numeracy.tasks import NUMERALS, PREFIXES
 from numeracy.workflows.output.tables import Published
 from numeracy.workflows.report.runs.loading import Run
 from numeracy.workflows.report.runs.pooling import Pool
@@ -59,7 +59,7 @@ def figure(run: Run, table: str, *keys: str | int) -> Published | None:
         return None
     family, figures = _family(run), PAPERS[table]
     own = family in figures
-    model = ("cn-" if run.pretraining != "none" else "") + (family if own else "bert")
+    model = PREFIXES.get(run.pretraining, "").lower() + (family if own else "bert")
     dataset = [dataset_of(run)] if run.task.kind == NUMERALS else []
     try:
         for key in (model, run.notation, *dataset, *keys):

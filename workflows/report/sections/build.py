@@ -9,7 +9,15 @@ from numeracy.workflows.output.tables import Table
 from numeracy.workflows.report.runs.loading import Run
 from numeracy.workflows.report.runs.pooling import Pool, grouped, pool_runs
 from numeracy.workflows.report.runs.predictions import fault_of
-from numeracy.workflows.report.sections import classifiers, comparisons, methods, numerals, paired, quantitative101
+from numeracy.workflows.report.sections import (
+    classifiers,
+    comparisons,
+    methods,
+    numerals,
+    paired,
+    quantitative101,
+    representations,
+)
 from numeracy.workflows.report.sections.choices import Choices
 from numeracy.workflows.report.sections.document import Curves, Report
 from numeracy.workflows.report.sections.layout import by_test_set, labels_of
@@ -33,9 +41,12 @@ def build(runs: Sequence[Run], left_out: Sequence[str], baselines: Sequence[Run]
     def arranged(parts: Iterable[Table | Curves]) -> list[Table | Curves]:
         return [part.trimmed() if isinstance(part, Table) else part for part in map(choices.applied, parts)]
 
-    sections = {title: arranged(kind.parts(placed[title])) for title, kind in SECTIONS.items() if title in placed}
+    studies = representations.studies(pools)
+    sections = {"Representations": arranged([representations.table(studies)] if studies else [])}
+    sections |= {title: arranged(kind.parts(placed[title])) for title, kind in SECTIONS.items() if title in placed}
     sections["Leaks"] = arranged(_leaks(pools))
-    compared = methods.compare(pools, baselines, choices)
+    tested = [] if baselines else [p for _, study in studies for p in list(study.values())[1:]]  # against the plain one
+    compared = methods.compare([pool for pool in pools if pool not in tested], baselines, choices)
     sections["Methods"] = [compared] if compared.rows else []
     warnings += [] if compared.rows else compared.notes
     if baselines:

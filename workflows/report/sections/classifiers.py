@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from numeracy.workflows.output.run_tables import F1S, name_of
+from numeracy.workflows.output.run_tables import F1S, HITS, name_of
 from numeracy.workflows.output.tables import Table
 from numeracy.workflows.report.runs.pooling import Pool
 from numeracy.workflows.report.sections.layout import by_test_set, column_of, method_table
@@ -14,7 +14,7 @@ def belongs(pool: Pool) -> bool:
 
 def parts(pools: Sequence[Pool]) -> Iterator[Table]:
     for data, methods in by_test_set(pools).items():
-        names = dict.fromkeys([*F1S.values(), *(pool.first.headline for pool in methods)])
+        names = dict.fromkeys([*HITS.values(), *F1S.values(), *(pool.first.headline for pool in methods)])
         columns = {name: column_of(methods, name) for name in names}
         columns = {name_of(name): column for name, column in columns.items() if any(column)}
         table = method_table("scores", f"Scores on {data}", methods, columns)

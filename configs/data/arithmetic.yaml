@@ -1,0 +1,3 @@
+data:
+  name: arithmetic
+  module: numeracy.datamodules.arithmetic.Arithmetic

@@ -1,0 +1,3 @@
+data:
+  name: numersense
+  module: numeracy.datamodules.numersense.NumerSense

@@ -1,0 +1,3 @@
+model:
+  label: gpt2
+  name: openai-community/gpt2

@@ -1,0 +1,3 @@
+model:
+  label: smollm
+  name: HuggingFaceTB/SmolLM2-135M

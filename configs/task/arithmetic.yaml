@@ -1,0 +1,2 @@
+task: arithmetic
+defaults: {model: bert, data: arithmetic}

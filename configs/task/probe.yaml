@@ -1,0 +1,2 @@
+task: probe
+defaults: {model: bert, data: numersense}

@@ -1,0 +1,44 @@
+"""A pretrained model's own answer for a mask, with no run: number words and numerals in one ranking."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from numeracy.encoder.cloze import WORDS, Cloze
+from numeracy.encoder.source import ModelSource
+from numeracy.encoder.tokenise import Tokeniser
+from numeracy.encoder.weights import load_masked_lm
+from numeracy.errors import UserError
+from numeracy.metrics.values import TOP
+from numeracy.predicting.inputs import example_of
+from numeracy.predicting.predictor import _device
+from numeracy.tasks import PROBE
+from numeracy.text.notations import get_notation
+from numeracy.text.styles import Style
+
+
+def fill(source: ModelSource, inputs: Sequence[Sequence[str]], device_name: str) -> Iterator[dict[str, Any]]:
+    """All inputs are checked before the model is loaded."""
+    examples = [example_of(PROBE, parts, Style()) for parts in inputs]
+    device = _device(device_name)
+    if source.card:
+        raise UserError(f"{source.name} was saved by a run. Name that run's folder with run=.")
+    tokens = Tokeniser(source.tokenizer, get_notation("original"), min(source.max_length, 512))(examples)
+    if not (loaded := load_masked_lm(source)).has_lm_head:
+        raise UserError(f"{source.name} has no language-model head. Choose one that has, such as model=bert.")
+    encoder = Cloze(loaded.encoder, source.tokenizer, WORDS).eval().to(device)
+    vocabulary = encoder.inner.vocabulary(source.tokenizer)
+    names = [*WORDS, *vocabulary.values]
+
+    @torch.no_grad()
+    def answer(row: int) -> dict[str, Any]:
+        batch = tokens.batch(np.array([row]), None, True, examples).to(device)
+        logits, _ = encoder.inner.fill_mask(batch, vocabulary.token_ids.to(device))
+        numerals = vocabulary.log_probabilities(logits).cpu() + logits.logsumexp(dim=1).cpu()
+        chances, best = torch.cat([encoder.classify(batch).cpu(), numerals], dim=1)[0].softmax(dim=0).topk(TOP)
+        ranked = {names[at]: chance for at, chance in zip(best.tolist(), chances.tolist(), strict=True)}
+        return {"text": examples[row].text, "prediction": next(iter(ranked)), "probabilities": ranked}
+
+    return map(answer, range(len(examples)))

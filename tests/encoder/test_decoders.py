@@ -1,0 +1,93 @@
+"""A decoder's scores, against one plain forward pass of transformers for each."""
+
+import numpy as np
+import pytest
+import torch
+
+from numeracy.encoder import decoder, infilling
+from numeracy.encoder.methods import PROMPTED
+from numeracy.encoder.source import ModelSource
+from numeracy.encoder.weights import load_classifier, load_masked_lm
+from numeracy.text.examples import Example, as_pair
+from numeracy.text.numerals import in_digits, value_of
+from tests.encoder.test_encoder import ids_of, masked, tokens_of
+
+pytestmark = pytest.mark.parametrize(
+    "source", ["gpt2", "llama", pytest.param("HuggingFaceTB/SmolLM2-135M", marks=pytest.mark.slow)], indirect=True
+)
+TEXTS = "12 eggs cost $4.5 at the market on the hill", "Bake it for 45"
+
+
+@pytest.fixture
+def source(request, models):
+    with torch.no_grad():
+        yield ModelSource(models.get(request.param, request.param))
+
+
+def batch_of(source, examples, at_mask=True):
+    return tokens_of(source, examples).batch(np.arange(len(examples)), None, at_mask, examples)
+
+
+def likelihood(model, source, before, rest):
+    """log p(rest | before), as text."""
+    start = [source.tokenizer.eos_token_id]
+    given, ids = (
+        start + source.tokenizer(text, add_special_tokens=False).input_ids for text in (before, before + rest)
+    )
+    logs = model(torch.tensor([ids])).logits[0].log_softmax(dim=1)
+    return sum(logs[at - 1, ids[at]].item() for at in range(len(given), len(ids)))
+
+
+def test_the_numerals_of_a_pair_stay_apart(source):
+    (ids,) = ids_of(tokens_of(source, [Example("It ends in 12", "", "5 starts it")]))
+    assert source.tokenizer.decode(ids[1:]) == "It ends in 12\n5 starts it\n"
+
+
+def test_whole_numerals_are_scored_in_their_place_with_the_text_after_them(source, monkeypatch):
+    monkeypatch.setattr(decoder, "READ", 100)  # several passes
+    encoder, batch = load_masked_lm(source).encoder.eval(), batch_of(source, masked(*TEXTS))
+    logits, losses = encoder.fill_mask(batch)[0], encoder.numeral_losses(batch)
+    for row, (example, gap) in enumerate(zip(batch.examples, encoder.gaps(batch), strict=True)):
+        before, after = example.text[: example.span[0]], source.tokenizer.decode(gap.after)
+        assert (example.text[example.span[1] :] + "\n").startswith(after)
+        found = logits[row].isfinite().nonzero()[:, 0].tolist()
+        assert len(found) == infilling.BEAM
+        scored = {encoder.values[at]: logits[row, at] for at in (found[0], found[7])} | {example.numeral: -losses[row]}
+        for numeral, score in scored.items():
+            written = " " * before.endswith(" ") + in_digits(value_of(numeral))
+            assert score.item() == pytest.approx(
+                likelihood(encoder.model, source, before.rstrip(), written + after), abs=2e-3
+            )
+
+
+def test_the_search_finds_the_likeliest_of_a_list(source):
+    encoder, batch = load_masked_lm(source).encoder.eval(), batch_of(source, masked(TEXTS[1]))
+    encoder.values = [*map(str, range(10)), "1.5", "10", "12", "15", "20", "30", "45", "60", "90", "120", "2.25"]
+    every = encoder.in_place(list(encoder.gaps(batch)), [encoder.values])
+    found = encoder.fill_mask(batch)[0][0]
+    assert found.topk(5).indices.equal(every.topk(5).indices)
+
+
+def test_a_key_is_the_state_before_the_numeral_and_never_sees_it(source):
+    encoder = load_masked_lm(source).encoder.eval()
+    keys = encoder.keys(batch_of(source, masked("Bake it for 45 or so", "Bake it for 7")), -2)[0]["mask"]
+    ids = [source.tokenizer.eos_token_id, *source.tokenizer("Bake it for", add_special_tokens=False).input_ids]
+    expected = encoder.model(torch.tensor([ids]), output_hidden_states=True).hidden_states[-2][0, -1]
+    torch.testing.assert_close(keys, expected.expand(2, -1), atol=2e-3, rtol=1e-4)
+
+
+def test_a_classifier_reads_the_last_token_of_each_text(source):
+    encoder, examples = load_classifier(source, ["a", "b"]).encoder.eval(), [Example(text, "") for text in TEXTS]
+    for logits, ids in zip(
+        encoder.classify(batch_of(source, examples, False)), ids_of(tokens_of(source, examples)), strict=True
+    ):
+        torch.testing.assert_close(logits, encoder.model(torch.tensor([ids])).logits[0], atol=1e-3, rtol=1e-4)
+
+
+def test_options_are_scored_by_their_likelihood_after_the_shots(source):
+    source.methods.answers, source.methods.shots = PROMPTED, [["Which is red?", as_pair("sky", "rose"), "option 2"]]
+    encoder = load_classifier(source, ["option 1", "option 2", "option 3"]).encoder.eval()
+    (logits,) = encoder.classify(batch_of(source, [Example.question("Which is more?", ["12 eggs", "3"])], False))
+    prompt = "Which is red?\nAnswer: rose\n\nWhich is more?\nAnswer:"
+    expected = [likelihood(encoder.model, source, prompt, f" {option}\n") for option in ("12 eggs", "3")]
+    assert logits.tolist() == pytest.approx([*expected, -np.inf], abs=2e-3)
