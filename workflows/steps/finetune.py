@@ -38,10 +38,11 @@ def fit(stage: Stage) -> None:
     steps = per_epoch * settings.max_epochs
     best = BestWeights(folder.checkpoints, settings.patience)
     points = ResumePoints(folder.checkpoints, per_epoch, settings.checkpoint_minutes, settings.checkpoint_steps)
+    own = callbacks_of(job.config, folder.logs)
     is_plain = isinstance(module.encoder, PackedEncoder) and not module.encoder.number_parts()
-    is_stock = is_plain and not is_users(job.module) and not job.config.callbacks
+    is_stock = is_plain and not is_users(job.module) and not own
     trainer = stage.trainers(
-        [TrainingProgress(stage.label or "Training"), *_observers(stage), *callbacks_of(job.config), best, points],
+        [TrainingProgress(stage.label or "Training"), *_observers(stage), *own, best, points],
         find_unused="find_unused" in settings.strategy or not is_stock,
         logger=[stage.tracker, *stage.loggers],
         default_root_dir=folder.logs,
