@@ -31,6 +31,7 @@ MEANT = (
     "< retrieve.search <",  # ...and so does the search that it calls
     "in masking_utils.",  # transformers' own path looks at its mask
     "in infilling._search",  # a decoder's beam search chooses on the host
+    "in cache_utils.lazy_initialization",  # transformers starts its cache from an empty list, which copies nothing
     "in grad_scaler.",  # fp16 skips a step that has overflowed
 )
 

@@ -1,9 +1,0 @@
-# CND with each numeral encoded without sight of the other, and trained on 0 to 199,999. docs/representations.md has its scores.
-tasks:
-  cnd:
-    defaults: {model: tiny}
-    model: {number_embedding: significand, dropout: 0, freeze_embeddings: true}
-    data: {batch_size: 64}
-    optim: {lr: 7.0e-4}
-    trainer: {max_epochs: 1}
-    cnd: {mix: near, easy: 0.2, train: 300000, beyond: 5000, trace_points: 0}
