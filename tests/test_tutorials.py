@@ -1,0 +1,54 @@
+"""The tutorials, followed word for word. Figures depend on the hardware, so output is compared by its words."""
+
+import re
+import sys
+
+import nbclient
+import nbformat
+import pytest
+
+from tests.conftest import ROOT, metrics_of, run_cli, run_process
+from tests.layouts import follow
+
+pytestmark = pytest.mark.slow
+TUTORIALS = ROOT / "docs/tutorials"
+VERDICT = "cannot be told apart"
+
+
+def words(text):
+    return set(re.findall(r"[A-Za-z]\w*", text))
+
+
+def followed(page):
+    """All that the page's commands print, which must have the words of the output that it shows."""
+    printed = ""
+    for program, *arguments in follow(page):
+        assert program in ("numeracy", "python")
+        result = (run_cli(*arguments) if program == "numeracy" else run_process(*arguments, prefix=())).ok()
+        printed += result.out + result.err
+    shown = re.findall(r"```text\n(.*?)```", page.read_text(), re.DOTALL)
+    assert shown and words(" ".join(shown).replace(VERDICT, "")) <= words(printed)
+    return printed
+
+
+def test_a_row_of_a_paper(here):
+    assert "BERT 95.59" in followed(TUTORIALS / "paper-row.md")
+    scores = metrics_of("runs/table3/tiny")
+    assert scores["test/t1/f1_micro"] > 0.6 and scores["test/drop"] > 0
+
+
+def test_an_idea_against_a_baseline(here):
+    followed(TUTORIALS / "own-idea.md")
+    assert len({metrics_of(run)["val/lm/top10_err10"] for run in here.glob("runs/idea/*-*")}) > 3
+    table = (here / "idea.tex").read_text()
+    assert all(part in table for part in ("tab:top1", "tab:methods", "ours", "baseline", "& 3 &"))
+
+
+def test_the_notebook(here, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    monkeypatch.setenv("JUPYTER_PATH", f"{sys.prefix}/share/jupyter")  # this environment's kernel, and not the user's
+    notebook = nbclient.execute(nbformat.read(TUTORIALS / "own-text.ipynb", 4), cwd=here)
+    printed = "".join(output.get("text", "") for cell in notebook.cells for output in cell.get("outputs", []))
+    top1 = {method: float(score) for method, score in re.findall(r"^(\w+) +([\d.]+)%", printed, re.MULTILINE)}
+    assert top1["knnlm"] > top1["lm"] > top1["frequent"]
+    assert "$[[4.50]]" in printed and "[[1640]]" in printed and "[[95]]" not in printed
