@@ -15,7 +15,9 @@ _AFTER = re.compile(r"[\s)]*(?:%|[a-zA-Z]{1,3}|hours|days|years)?[\s)]*[*†‡]
 _NOTHING = re.compile(rf"\s*{_MONEY}?\s*(?:[-−–—]+|[Nn]il|[Nn]one)?\s*%?\s*")
 _WITH_SHARE = re.compile(r"\s?\(\s?[\d.]+\s?%?\)")
 _TOTAL = re.compile(r"\b(?:sub-?)?totals?\b|^(?:sum|all|overall|combined)\b", re.IGNORECASE)
-CHANGE = re.compile(r"\b(?:change|increase|decrease|difference|varia(?:nce|tion)|growth|vs)s?\b", re.IGNORECASE)
+CHANGE = re.compile(
+    r"\b(?:change|chg|increase|decrease|incr?\W+decr?|difference|diff|var(?:iance|iation)?|growth|yoy|vs)s?\b|Δ", re.I
+)
 _PERCENT = re.compile(r"%|\bper ?cent", re.IGNORECASE)
 _ROUNDED = re.compile(rf"[{CURRENCIES}%]|thousand|[mb]illion|000|round|weighted|estimate", re.IGNORECASE)
 
@@ -38,13 +40,18 @@ class Line:
         return bool(_TOTAL.search(self.heading))
 
     @cached_property
+    def is_mean(self) -> bool:
+        return bool(re.fullmatch(r"(?i)\W*(?:average|avg|mean)\W*", self.heading))
+
+    @cached_property
     def is_change(self) -> bool:
         return bool(CHANGE.search(self.heading))
 
     @cached_property
     def is_percent(self) -> bool:
         figures = [cell for cell in self.cells if cell]
-        signs = sum(cell.is_percent for cell in figures)
+        has_money = any(cell.unit and cell.unit in CURRENCIES for cell in figures)
+        signs = 0 if has_money else sum(cell.is_percent for cell in figures)
         return 2 * signs > len(figures) or bool(
             _PERCENT.search(self.heading) and not re.search(r"\b(?:n|no\.) ?\(%|\b\d\d ?%", self.heading, re.I)
         )

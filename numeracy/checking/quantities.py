@@ -37,6 +37,14 @@ _ABBREVIATION = re.compile(r"\b(?:vs|v|approx|ca?|Mrs?|Ms|Dr|St|No|Figs?|e\.g|i\
 _DIGITS = re.compile(r"\.?\d(?:[\d,.'’\s]*\d)?")
 _DASH = re.compile(r"\s?[-–±]\s?|\s?\+/-\s?")
 _FRACTION = re.compile(r"\d[- ]\d\d?/\d\d?\b")
+_PARTS = {"half": 2, "third": 3, "quarter": 4, "fifth": 5, "tenth": 10}
+_TOPS = {"two": 2, "three": 3, "four": 4}
+# Only where a percentage could stand: "a third of", "by half", "or two-thirds".
+_IN_WORDS = re.compile(
+    r"\b(?:(?P<top>a|one|two|three|four)[ -](?P<part>third|quarter|fifth|tenth)s?|(?<!the )(?<!first )(?<!second )half)"
+    r"(?= of (?!an? )|[,.)]| (?:from|to) )",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,8 +71,18 @@ class Quantity:
         return self.unit == "%"
 
     @property
+    def is_in_words(self) -> bool:
+        """A share such as `two-thirds`, which is never meant exactly."""
+        return self.is_percent and self.end == self.numeral.end
+
+    @property
     def is_count(self) -> bool:
         return self.step == self.scale == 1 and not self.unit and self.value >= 0
+
+    @property
+    def digits(self) -> str:
+        """Without the zeros at either end."""
+        return str(round(abs(self.value) / self.step)).rstrip("0")
 
     @property
     def roundness(self) -> float:
@@ -77,7 +95,8 @@ class Quantity:
     @property
     def bounds(self) -> Bounds:
         """What it can stand for. A plain count is exact, but a large round one may have been rounded."""
-        size, reach = abs(self.value), self.step / 2
+        size = abs(self.value)
+        reach = size * 0.15 if self.is_in_words else self.step / 2
         if self.hedge:
             loose = max(self.roundness / 2, size * (0.1 if round(size / self.step) % 5 == 0 else 0.03))
             loose = max(reach, min(loose, size / 4))
@@ -109,6 +128,8 @@ class Quantity:
 
     def rewritten(self, value: float) -> str:
         """The numeral's text with another value, at the same scale and to as many places."""
+        if self.is_in_words:
+            return f"{value:.0f}%"
         places = max(round(-math.log10(self.step / self.scale)), 0)
         grouped = "," in self.numeral.text or abs(value) >= 10_000 * self.scale
         digits = f"{abs(value) / self.scale:{',' if grouped else ''}.{places}f}"
@@ -122,7 +143,10 @@ class Quantity:
         """`rewritten`, with the currency and the unit."""
         block, numeral = self.numeral.block, self.numeral
         currency = re.sub(rf"[^{CURRENCIES}]", "", block.text[self.start : numeral.start])
-        return currency + self.rewritten(value) + block.text[numeral.end : self.end].replace(")", "")
+        digits, unit = self.rewritten(value), block.text[numeral.end : self.end].replace(")", "")
+        if unit.endswith(("point", "points")) and not unit.startswith("-"):
+            unit = unit.removesuffix("s") + "s" * (digits != "1")
+        return currency + digits + unit
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,10 +174,25 @@ def quantity_of(numeral: Located) -> Quantity | None:
     elif lead["open"]:
         lead, start = _LEAD.match(""), numeral.start
         assert lead
-    hedge = _SIGNS.get(lead["sign"]) or next((name for name in _HEDGES if lead[name]), "")
     currency = lead["currency"] or next((sign for sign in CURRENCIES if sign in numeral.text), "")
     currency = {"US$": "$", "USD": "$", "EUR": "€", "GBP": "£"}.get(currency, currency)
-    return _with_unit(Quantity(numeral, value, step, scale, currency, hedge, start), end)
+    return _with_unit(Quantity(numeral, value, step, scale, currency, _hedge(lead), start), end)
+
+
+def _hedge(lead: re.Match[str]) -> str:
+    return _SIGNS.get(lead["sign"]) or next((name for name in _HEDGES if lead[name]), "")
+
+
+def _shares_in_words(block: Block) -> Iterator[Quantity]:
+    taken = {numeral.start for numeral in block.numerals}
+    for match in _IN_WORDS.finditer(block.text):
+        lead = _LEAD.search(block.text, max(match.start() - 36, 0), match.start())
+        assert lead
+        is_led = block.text.endswith((" by ", " or ", "("), 0, lead.start() + bool(lead["open"]))
+        if match.start() not in taken and (is_led or block.text.startswith(" of ", match.end())):
+            value = 100 * _TOPS.get((match["top"] or "").lower(), 1) / _PARTS[(match["part"] or "half").lower()]
+            words = Located(block, *match.span(), match[0], f"{value / 100:.2f}", "amount")
+            yield Quantity(words, value, 1, 1, "%", _hedge(lead), lead.start() + bool(lead["open"]), match.end())
 
 
 def _precision(written: str, size: float) -> tuple[float, float]:
@@ -180,6 +219,7 @@ def _with_unit(quantity: Quantity, end: int) -> Quantity:
 
 def _amounts(block: Block) -> list[Quantity]:
     found = [each for numeral in block.numerals if numeral.is_amount and (each := quantity_of(numeral))]
+    found = sorted([*found, *_shares_in_words(block)], key=lambda each: each.start)
     pieces = {at for match in _FRACTION.finditer(block.text) for at in range(*match.span())}
     found = [
         replace(each, in_range=True)

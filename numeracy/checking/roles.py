@@ -16,11 +16,11 @@ UP = (
 DOWN = (
     r"f[ae]ll(?:s|en|ing)?|decreas(?:e[sd]?|ing)|declin(?:e[sd]?|ing)|drop(?:s|ped|ping)?|down|reduc(?:e[sd]?|ing|tion)"
     r"|shr[aiu]nks?|cuts?|slip(?:s|ped)|slid|slump(?:s|ed)?|plung(?:e[sd]?)|tumbled|dip(?:s|ped)?|s[au]nk|eased|lowered"
-    r"|contracted|plummeted|slashed|lower|less|fewer|smaller|below|discount|cheaper"
+    r"|contracted|plummeted|slashed|lower|less|fewer|smaller|below|discount|cheaper|shortfall"
 )
 MOVE = rf"(?:{UP}|{DOWN}|improv(?:e[sd]?|ement)|chang(?:e[sd]?)|widened|narrowed|difference)"
 _FILLER = (
-    r"(?:(?:an?|the|its|their|just|only|revised|record|total|provisional|estimated|adjusted|previous|prior|earlier"
+    r"(?:(?:an?|the|its|their|just|only|revised|record|total|provisional|estimated|adjusted|previous|prior|earlier|current"
     r"|[\w']+['’]s|last|year|year-ago|year-earlier|(?:19|20)\d\d)\s){0,4}(?:(?:[a-z-]+\s){1,3}of\s)?"
 )
 _OLD = re.compile(
@@ -92,9 +92,11 @@ def _role(quantity: Quantity, previous: Quantity, earlier: list[Role]) -> Role:
     is_compared = quantity.text.startswith(("over ", "above ", "below ")) and len(before) < 12  # so it is no hedge
     if _OLD.search(before) or (last == "size" and (is_compared or _AFTER_SIZE.fullmatch(before))):
         return "old"
-    if _SIZE.search(before) or (last == "old" and before.endswith(" by ") and len(before) < 12):
+    is_income = before.endswith((" raised ", " raises ", " raising ")) and not quantity.is_percent
+    is_closing = last in ("old", "new") and (before.endswith(" or by ") or (before.endswith(" by ") and len(before) < 12))
+    if (_SIZE.search(before) and not is_income) or is_closing:
         return "size"
-    if _NEW.search(before):
+    if _NEW.search(before) or (last == "size" and re.fullmatch(f"(?: {MOVE})? at ", before) and previous.is_percent):
         return "new"
     return "aside" if is_tied and before.strip() != "," else "level"
 

@@ -106,7 +106,7 @@ _NAMED = {
     "€": "euros?|EUR",
     "£": "stg|GBP",
     "¥": "yen|JPY",
-    "cents": "cents?|cts?|pence",
+    "cents": r"cents?|cts?|pence|(?<=\d)p",
     **{name: spelling[0] for own in _SPELLINGS.values() for name, spelling in own.items()},
 }
 _UNIT = re.compile(rf"[\s-]?(?:{'|'.join(f'({pattern})' for pattern in _NAMED.values())})(?:(?<=%)|(?!\w))")

@@ -13,12 +13,12 @@ from .ends import ends_of
 from .mismatch import mismatch
 
 # A percentage with one of these is not worked out from the two figures beside it.
-_OTHER_BASIS = re.compile(
+OTHER_BASIS = re.compile(
     r"\b(?:annual(?:i[sz]ed|ly| rate| average| growth| rise| increase)|(?:a|per|each|every) (?:year|annum|month"
     r"|decade)(?! (?:ago|earl"
     r"|bef))"
     r"|CAGR|compound|real(?! estate)|constant|like-for-like|organic|comparable|underlying|local currenc|inflation"
-    r"|in volume|pro forma|errors?|adjust(?:ed|ing) for)",
+    r"|in volume|daily|pro forma|errors?|adjust(?:ed|ing) for)",
     re.IGNORECASE,
 )
 _DIRECTION = re.compile(rf"\b(?:(?P<up>{UP})|{DOWN})(?: \w+ly)?(?: by| from| to)? \Z", re.IGNORECASE)
@@ -31,6 +31,7 @@ _MULTIPLE = re.compile(
     r"\b(?P<hedge>(?:than|least|over|nearly|almost) )?(?P<word>doubled|tripled|trebled|quadrupled|halved)\b"
 )
 _FELL = re.compile(rf"\b(?:{DOWN})\b", re.IGNORECASE)
+_ROSE = re.compile(rf"\b(?:{UP})\b", re.IGNORECASE)
 _FACTORS = {"doubled": 2, "tripled": 3, "trebled": 3, "quadrupled": 4, "halved": 0.5}
 
 
@@ -78,8 +79,12 @@ def _check_percent(
     statement: Statement, old: Quantity, new: Quantity, is_ordered: bool, sentence: Sentence
 ) -> Finding | None:
     percent = statement.percent
-    if not percent or _OTHER_BASIS.search(f"{percent.before[-40:]}#{percent.after[:40]}"):
+    if not percent or OTHER_BASIS.search(f"{percent.before[-40:]}#{percent.after[:40]}"):
         return None
+    words = percent.before[-40:] + percent.after[:12]
+    if not is_ordered and (new.value > old.value) == bool(_FELL.search(words)):
+        old, new = new, old
+    is_ordered = is_ordered or bool(_FELL.search(words) or _ROSE.search(words))
     readings = [change(old.bounds, new.bounds)] + ([] if is_ordered else [change(new.bounds, old.bounds)])
     if old.is_percent:
         if not (statement.old and statement.new and "from" in old.before):  # all three may be rates of growth
@@ -87,8 +92,6 @@ def _check_percent(
         readings.append(abs(new.bounds - old.bounds))  # "percent" is often said for points
     if any(reading.meets(abs(percent.bounds)) for reading in readings) or _is_explained(percent, sentence, old, new):
         return None
-    if not is_ordered and (new.value > old.value) == bool(_FELL.search(percent.before + percent.after[:12])):
-        old, new = new, old
     value = abs(100 * (new.value / old.value - 1))
     return mismatch(percent, value, f"From {old.text} to {new.text} is a change of", old, new)
 
@@ -102,7 +105,7 @@ def _check_one_end(
         return None
     first, second = sorted((amount, percent), key=lambda each: each.start)
     is_apart = first.after != second.before and re.match(r" (?:over|from|on|compared|since)\b", second.after)
-    if is_apart or len(second.before) > 20 or _OTHER_BASIS.search(percent.before + percent.after[:40]):
+    if is_apart or len(second.before) > 20 or OTHER_BASIS.search(percent.before + percent.after[:40]):
         return None
     size = abs(amount.bounds)
     starts = (level.bounds, level.bounds + size, level.bounds - size)  # "compared with" may give either level

@@ -12,8 +12,12 @@ _REFERS_BACK = re.compile(
 )
 _TRAILS = re.compile(r"(?:\b(?:by|or)|[,—–(-]|\ban?) \Z|\(\+?\Z")
 _OF_OTHER = re.compile(rf" {MOVE} in (?!the (?:past|last)|\d|a year)")
-_WHEN = re.compile(r"(?:19|20)\d\d|\b(?:last|this|previous|prior|earlier|ago|now|compared|from|before|after)\b", re.I)
-_SPANS = ("days", "weeks", "months", "years")
+_WHEN = re.compile(
+    r"(?:19|20)\d\d|\b(?:last|this|previous(?:ly)?|prior|earlier|ago|now|compared|from|before|after|originally|today"
+    r"|since|later|but)\b",
+    re.IGNORECASE,
+)
+SPANS = ("days", "weeks", "months", "years")
 
 
 class Ends(NamedTuple):
@@ -36,7 +40,7 @@ def ends_of(statement: Statement, sentence: Sentence) -> Ends:
         return Ends(old, new) if is_tied and _are_comparable(old, new) else Ends()
     if size and not old and not statement.new:
         earlier = _levels_before(statement, sentence)
-        if len(earlier) == 2 and _are_comparable(*earlier) and _are_two_times(*earlier):
+        if len(earlier) == 2 and _are_comparable(*earlier) and are_two_times(*earlier):
             return Ends(earlier[0], earlier[1], is_ordered=False)
     return Ends(old, new)
 
@@ -44,7 +48,7 @@ def ends_of(statement: Statement, sentence: Sentence) -> Ends:
 def _is_tied(size: Quantity, old: Quantity, new: Quantity, statement: Statement) -> bool:
     """Whether the size is that of this change. In `up 5 to 90, against 70 a year ago` it is not."""
     if size.start < new.start < old.start:
-        is_firm = "from" in old.before or ("against" not in old.before and size.unit)
+        is_firm = "from" in old.before or size.is_percent or ("against" not in old.before and size.unit)
         return not statement.new or bool(is_firm)
     if size.start < max(old.start, new.start):
         return True
@@ -74,13 +78,27 @@ def _is_level(quantity: Quantity) -> bool:
 def _are_comparable(first: Quantity, second: Quantity) -> bool:
     if not (_is_level(first) and _is_level(second) and first.is_like(second)) or first.value == second.value:
         return False
-    if first.unit != second.unit and first.unit + second.unit in _SPANS:
+    if _names_another(*sorted((first, second), key=lambda each: each.start)):
+        return False
+    if first.unit != second.unit and first.unit + second.unit in SPANS:
         return False
     is_loss = [bool(re.search(r"\b(?:loss|deficit|minus|negative)\b", q.before[-25:])) for q in (first, second)]
     is_turn = is_loss[1] != is_loss[0] and re.search(r"profit|surplus|income|earn", first.before + second.before)
     return not is_turn and (first.scale == second.scale or 1 / 50 < first.value / second.value < 50)
 
 
-def _are_two_times(first: Quantity, second: Quantity) -> bool:
-    words = first.before[-6:] + first.after + second.before + second.after[:40]
+def are_one_measure(first: Quantity, second: Quantity) -> bool:
+    """Whether they measure one thing. The second may name nothing of its own: not `and imports of 5`."""
+    noun = re.match(r" (?!(?:in|by|at|on|for|to|a|the|this|last|now|today|and)\b)([a-z]+)", second.after)
+    is_other = noun and noun[1] not in first.before + first.after
+    return not is_other and _are_comparable(first, second)
+
+
+def _names_another(first: Quantity, second: Quantity) -> bool:
+    named = re.search(r"\b(?:with|against|and|versus) ([a-z]+) (?:of|was|were) \Z", second.before)
+    return bool(named and named[1] not in f"it they {first.before} {first.after.removesuffix(named[0])}".lower())
+
+
+def are_two_times(first: Quantity, second: Quantity) -> bool:
+    words = first.before[-12:] + first.after + second.before + second.after[:40]
     return bool(_WHEN.search(words)) and not re.search(rf"\b{MOVE}\s(?:by |of )?\Z", first.before)

@@ -33,7 +33,9 @@ _SIGNED = re.compile(rf"\b(?:{MOVE}|offset|less|net|loss|benefit|credit)\b")
 
 def are_parts(total: Quantity, parts: Sequence[Quantity]) -> bool:
     alike = all(each.is_like(total) and not each.in_range and not EACH.match(each.after) for each in parts)
-    return len(parts) > 1 and alike and 1 / 4 < sum(part.value for part in parts) / (total.value or 1) < 4
+    is_key = any(re.match(r" ?= ?[^\W\d]", each.after) for each in parts)  # "a four point scale (0 = none, …"
+    is_near = 1 / 4 < sum(part.value for part in parts) / (total.value or 1) < 4
+    return len(parts) > 1 and alike and is_near and not is_key
 
 
 def words_between(parts: Sequence[Quantity]) -> str:

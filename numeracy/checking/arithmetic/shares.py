@@ -2,11 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import pairwise, permutations
 
 from numeracy.checking.bounds import HUGE, Bounds, share
-from numeracy.checking.document import Located
 from numeracy.checking.findings import Finding
 from numeracy.checking.quantities import Quantity, Sentence
 from numeracy.checking.roles import MOVE
@@ -32,29 +30,24 @@ _ORDERS = [
         ("pab", _SAME, _OF),
         ("pab", r", with ", _OF),
         ("apb", _SAME, _CLOSED_OF),
+        ("apb", rf"{_WORD}{{0,6}} (?:was|is|were|are|equals) ", _CLOSED_OF),
         ("pab", _SAME, _CLOSED_OF),
-        ("pba", _CLOSED_OF, rf"{_WORD}{{0,8}}(?:\s\((?:[nN] ?= ?)?|,\sor\s|\s?[—–]\s?)"),
+        ("pba", _CLOSED_OF, rf"{_WORD}{{0,8}}(?:\s\((?:[nN] ?= ?)?|,\s(?:or\s)?|\s?[—–]\s?)"),
     ]
 ]
 _PAIR = re.compile(rf"{_WORD}{{0,10}}{_THAT_IS}")
 _OPENS = re.compile(rf"(?:^|[,;:] |\band |\bthat )(?:out of|of|among|from)\s{_THE}\Z", re.IGNORECASE)
 _THIS_IS = re.compile(r"Th(?:is|at)(?:['’]s| is| was| represent\w+| account\w+ for| equals| amounts to) ")
 _OF_THESE = re.compile(r"\b(?:of|among) (?:these|those|them|whom|which)\b", re.IGNORECASE)
-_SAMPLE = re.compile(
-    r"\b(?:enrolled|surveyed|polled|recruited|interviewed|invited|contacted|sent to|included|(?:total|sample|survey) of"
-    r"|[nN] ?=) ?\Z"
-)
+_SAMPLED = "enrolled|surveyed|polled|recruited|interviewed|invited|contacted|included|randomi[sz]ed|analy[sz]ed|tested"
+_SAMPLE = re.compile(rf"\b(?:{_SAMPLED}|sent to|(?:total|sample|survey) of|[nN] ?=) ?\Z")
+_WERE_SAMPLED = re.compile(rf"(?: [\w-]+){{1,3}} (?:were (?:{_SAMPLED})|took part|participated|responded)")
 _OTHER_WHOLE = re.compile(
     r"\)?\s(?:of|in|for|among)\s(?!(?:the )?(?:total(?! [a-z])|whole|sample|class|workforce|group|them|those|these"
     r"|respondents)\b)"
 )
 _NAMES_ITS_OWN = re.compile(r"\)?,? of (?!them|these|those|the total\b(?! [a-z]))")
 _NOT_A_SHARE = re.compile(rf"\s?(?:{MOVE}|CI|confidence|interest|a year|per)\b", re.IGNORECASE)
-_FRACTIONS = {"half": 2, "third": 3, "quarter": 4, "fifth": 5, "tenth": 10}
-_FRACTION = re.compile(
-    rf"{_WORD}{{0,8}}{_THAT_IS}(?:(?P<hedge>more than|over|less than|under|about|roughly|nearly|almost) )?"
-    rf"(?P<words>(?:(?P<top>a|one|two|three)[ -])?(?P<bottom>{'|'.join(_FRACTIONS)})s?)(?=[,.)]| of the total)"
-)
 
 
 def check_shares(sentence: Sentence) -> Iterator[Finding]:
@@ -66,7 +59,6 @@ def check_shares(sentence: Sentence) -> Iterator[Finding]:
         if not _is_explained(percent, sentence, {each for each, _ in claims.values() if each is not part}):
             yield mismatch(percent, 100 * part.value / whole.value, f"{part.text} of {whole.text} is", part, whole)
     yield from _odd_pair_out([pair for pair in _pairs(sentence) if pair[1] not in claims])
-    yield from _in_words(sentence)
 
 
 def _is_share(part: Quantity, whole: Quantity, percent: Quantity) -> bool:
@@ -103,8 +95,9 @@ def _adjacent(sentence: Sentence) -> Iterator[tuple[Quantity, Quantity, Quantity
                 is_elsewhere = order == "abp" and _OTHER_WHOLE.match(percent.after) and "(" not in percent.before
                 is_next_item = order != "apb" and re.search(r"[,;]\s\Z", trio[2 if order == "abp" else 1].before)
                 is_open = order == "pba" and not re.match(r"(?:\s[a-z]+){0,2}\s?[,.)—–]", part.after)
+                is_open = is_open or (order == "pba" and part.before.endswith(", ") and not part.hedge)
                 if not (
-                    is_elsewhere or is_open or (is_next_item and not re.match(r"[)\],]| of the total", trio[2].after))
+                    is_elsewhere or is_open or (is_next_item and not re.match(r"[)\],]| of the ", trio[2].after))
                 ):
                     yield part, whole, percent
                     index += 2
@@ -136,15 +129,16 @@ def _with_named_whole(sentence: Sentence) -> Iterator[tuple[Quantity, Quantity, 
         larger = [each for each in earlier if each.is_like(part) and each.value > part.value]
         named = [q for q in larger if q in sentence.quantities and _OPENS.search(q.before[-60:]) and q not in parts]
         wholes = [each for each in larger if each not in parts and each.unit == part.unit]
-        if not named and len(wholes) == 1 and _is_sample(wholes[0], sentence):
+        if not named and len(wholes) == 1 and _is_sample(wholes[0], part, sentence):
             named = wholes
         if named and not _NAMES_ITS_OWN.match((part if part.start > percent.start else percent).after):
             yield part, named[-1], percent
 
 
-def _is_sample(whole: Quantity, sentence: Sentence) -> bool:
+def _is_sample(whole: Quantity, part: Quantity, sentence: Sentence) -> bool:
     is_resumed = _OF_THESE.match(sentence.text) or (whole in sentence.quantities and _OF_THESE.search(whole.after))
-    return bool(is_resumed or _SAMPLE.search(whole.before[-30:]))
+    is_sample = _SAMPLE.search(whole.before[-30:]) or _WERE_SAMPLED.match(whole.after)
+    return bool(is_resumed or is_sample or _OF_THESE.match(part.after.lstrip()))
 
 
 def _of_last_sentence(sentence: Sentence) -> Iterator[tuple[Quantity, Quantity, Quantity]]:
@@ -182,19 +176,3 @@ def _odd_pair_out(pairs: list[tuple[Quantity, Quantity]]) -> Iterator[Finding]:
             working = f"The other shares are of about {part.shown(whole)}, of which {part.text} is"
             yield mismatch(percent, 100 * part.value / whole, working, *(each for each, _ in pairs))
             return
-
-
-def _in_words(sentence: Sentence) -> Iterator[Finding]:
-    """`30 of the 120, or about a half`."""
-    for part, whole in pairwise(sentence.quantities):
-        if not (re.fullmatch(_OF, whole.before) and (match := _FRACTION.match(whole.after))):
-            continue
-        value = 100 * {"two": 2, "three": 3}.get(match["top"], 1) / _FRACTIONS[match["bottom"]]
-        start, end = (whole.end + at for at in match.span("words"))
-        words = Located(sentence.block, start, end, match["words"], f"{value / 100:.2f}", "amount")
-        percent = replace(whole, numeral=words, unit="%", after="")
-        low = 0 if match["hedge"] in ("less than", "under") else value * 0.85
-        high = 100 if match["hedge"] in ("more than", "over") else value * 1.15
-        if _is_share(part, whole, percent) and not share(part.bounds, whole.bounds).meets(Bounds(low, high)):
-            reason = f"{part.text} of {whole.text} is {part.value / whole.value:.0%}, not {match['words']}."
-            yield Finding("arithmetic", words, reason, [part.numeral, whole.numeral])

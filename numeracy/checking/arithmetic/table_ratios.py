@@ -16,13 +16,18 @@ from numeracy.checking.grids import Grid, Line
 from numeracy.checking.quantities import Quantity, quantity_of
 
 from .mismatch import mismatch
+from .table_headings import ADJUSTED
 
 NEAR, FAR = 6, 25  # lines that any formula may draw on, and those that a share may, if its heading names them
 SAMPLE = 12  # cells that choose it
 EXPECTED_CHANGE, EXPECTED, ANY = 0.5, 1.2, 1.8  # matching digits
-_RATIO = re.compile(r"\b(?:margin|share|rate|ratio|turnout|proportion|percent\w*)\b|%", re.IGNORECASE)
+_RATIO = re.compile(
+    r"\b(?:margin|share(?![- ](?:based|capital|premium|option|price))|rate|ratio|turnout|proportion|percent\w*)\b|%",
+    re.IGNORECASE,
+)
 _NAMES_A_SHARE = re.compile(r"margin|(?:%|percent\w*) (?:of|to)", re.IGNORECASE)
-_ADJUSTED = re.compile(r"\b(?:comp|constant|organic|underlying|like|cc|local|real|adjusted|CAGR|annual\w*)\b", re.I)
+_SALES = re.compile(r"(?:total )?(?:net )?(?:revenues?|sales|turnover)", re.IGNORECASE)
+_QUOTIENT = re.compile(r"\b(?:per|density|average|avg)\b", re.IGNORECASE)
 _PRODUCT = re.compile(r"\b(?:total|amount|cost|value|revenue|subtotal)\b", re.IGNORECASE)
 _TOTAL = re.compile(r"\b(?:total|all|overall|revenues?|sales)\b|\A\Z", re.IGNORECASE)
 _SIZE = re.compile(r"\b[nN] ?= ?(\d[\d,]{0,12})")
@@ -37,6 +42,7 @@ class Operation(NamedTuple):
 CHANGE = Operation(change, "From {} to {} is a change of")
 SHARE = Operation(share, "{} of {} is")
 PRODUCT = Operation(Bounds.__mul__, "{} × {} =")
+QUOTIENT = Operation(Bounds.__truediv__, "{} ÷ {} =")
 
 
 class Formula(NamedTuple):
@@ -45,18 +51,22 @@ class Formula(NamedTuple):
 
 
 def check_ratios(grid: Grid) -> Iterator[Finding]:
+    top = next((row for row in grid.rows if not row.is_empty), None)  # its "%" may serve the bare figures below
     for index, row in enumerate(grid.rows):
         own = [cell for cell, line in zip(row.cells, grid.columns, strict=True) if cell and not line.is_percent]
-        if own and (own[0].is_percent or _RATIO.search(row.heading)):
+        if own and ((own[0].is_percent and row is not top) or _RATIO.search(row.heading)):
             yield from _check(grid, row, grid.rows, list(_percentages(grid.rows, grid.columns, index)))
     for index, column in enumerate(grid.columns):
-        if column.is_change and _ADJUSTED.search(column.heading):
+        if column.is_change and ADJUSTED.search(column.heading):
             continue
         if column.is_percent or column.is_change or _RATIO.search(column.heading):
             yield from _check(grid, column, grid.columns, list(_percentages(grid.columns, grid.rows, index)))
         elif _PRODUCT.search(column.heading):
-            pairs = combinations(grid.columns[max(index - 3, 0) : index], 2)
-            yield from _check(grid, column, grid.columns, [_between(PRODUCT, *pair) for pair in pairs])
+            factors = combinations(grid.columns[max(index - 3, 0) : index], 2)
+            yield from _check(grid, column, grid.columns, [_between(PRODUCT, *pair) for pair in factors])
+        elif _QUOTIENT.search(column.heading):
+            pairs = permutations(grid.columns[max(index - 3, 0) : index], 2)
+            yield from _check(grid, column, grid.columns, [_between(QUOTIENT, *pair) for pair in pairs])
         yield from _check_counts(column, grid.rows)
 
 
@@ -105,14 +115,15 @@ def _digits(grid: Grid, cell: Quantity, formula: Formula, place: int) -> float |
             *(Bounds.around(q.value) if is_invoice and q.is_count else grid.bounds(q) for q in (first, second))
         )
     )
-    if not result.meets(abs(Bounds.around(cell.value, cell.step * 0.65))):  # shares are nudged to add up to 100
+    reach = 0.65 if formula.operation is SHARE else 0.5  # shares are nudged to add up to 100
+    if not result.meets(abs(Bounds.around(cell.value, cell.step * reach))):
         return None
     return max(math.log10(max(abs(cell.value), cell.step) / (result.high - result.low + cell.step)), 0.01)
 
 
 def _needs(line: Line, formula: Formula, is_column: bool, digits: list[float | None]) -> float:
     """The matching digits that a formula needs: fewer where the heading leads one to expect it."""
-    if digits.count(None) > 1:
+    if digits.count(None) > 2:
         return ANY
     if formula.operation is CHANGE:
         is_named = line.is_change or re.fullmatch(r"(?i)\W*(?:percent|actual)?\W*", line.heading)
@@ -130,31 +141,32 @@ def _check(grid: Grid, line: Line, lines: list[Line], formulas: list[Formula]) -
     matched = {formula: sum(filter(None, digits)) for formula, digits in scores.items()}
     held = [own for own, digits in scores.items() if matched[own] >= _needs(line, own, is_column, digits)]
     best = max(held, key=matched.__getitem__, default=None)
-    if not best and is_column and len(cells) == 1 and not any(matched.values()):
-        best = _only_change(line, lines)
-    if not best:
+    if not (best := best or (None if is_column or len(cells) > 2 else _only_margin(line, lines))):
         return
     results = {n: _digits(grid, cell, best, n) for n, cell in cells.items()}
     failing = [n for n, result in results.items() if result is None]
     rivals = [own for own in held if matched[own] > 2 * ANY]  # each section may have a total of its own
-    for place in failing if len(failing) <= max(sum(map(bool, results.values())) // 3, 1) else []:
+    holding = sum(map(bool, results.values()))
+    is_named = is_column and line.is_change and best.operation is CHANGE  # so the formula is not in doubt
+    for place in failing if len(failing) <= max(holding // 3, min(holding, 2) * is_named, 1) else []:
         cell, (first, second) = cells[place], best.operands(place)
         assert first and second
         gap = abs(grid.bounds(first) - grid.bounds(second))
         is_points = best.operation is CHANGE and gap.meets(abs(grid.bounds(cell)))
-        if is_points or first.value * second.value < 0 or any(_digits(grid, cell, own, place) for own in rivals):
+        if is_points or any(_digits(grid, cell, own, place) for own in rivals):
             continue
         value = best.operation.apply(Bounds.around(first.value), Bounds.around(second.value)).low
         working = best.operation.working.format(*(q.text or q.shown(q.value) for q in (first, second)))
         yield mismatch(cell, math.copysign(value, cell.value), working, first, second)
 
 
-def _only_change(line: Line, columns: list[Line]) -> Formula | None:
-    """A table of one row has nothing to learn from, but beside two figures `% change` can mean only one thing."""
-    amounts = [each for each in columns[:5] if not each.is_empty and not each.is_percent]
-    if len(amounts) != 2 or not line.is_percent or not line.is_change:
+def _only_margin(line: Line, rows: list[Line]) -> Formula | None:
+    """One column has nothing to learn from, but `Gross margin` can only be `Gross profit` over the sales."""
+    if not (kind := re.match(r"(?i)(.+) margin", line.heading)):
         return None
-    return _between(CHANGE, *sorted(amounts, key=lambda each: re.findall(r"\d{4}", each.heading)))
+    parts = [row for row in rows if re.fullmatch(rf"(?i){re.escape(kind[1])}(?: profit| income)?", row.heading)]
+    wholes = [row for row in rows if _SALES.fullmatch(row.heading)]
+    return _between(SHARE, *parts, *wholes) if len(parts) == len(wholes) == 1 else None
 
 
 def _check_counts(column: Line, rows: list[Line]) -> Iterator[Finding]:

@@ -59,7 +59,8 @@ def _slips(grid: Grid, lines: list[Line], across: list[Line]) -> Iterator[Slip]:
     for position, index in enumerate(figured):
         before, after = figured[max(position - REACH, 0) : position], figured[position + 1 : position + REACH]
         total = _Total(grid, lines, across, index, [n for n in added if lines[index].cells[n]])
-        own, failing = total.choose(list(ledger.sums(index, before, after))) if total.places else (None, [])
+        is_sum = total.places and not lines[index].is_mean
+        own, failing = total.choose(list(ledger.sums(index, before, after))) if is_sum else (None, [])
         ledger.enter(index, own)
         for place in failing:
             cell = lines[index].cells[place]

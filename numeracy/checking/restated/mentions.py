@@ -18,6 +18,26 @@ _STOP = frozenset(
 )
 _ALIKE = {"sale": "revenue", "turnover": "revenue", "expense": "cost", "spending": "cost", "earning": "income"}
 _ALIKE |= {"profit": "income", "average": "mean", "operation": "operating", "staff": "employee", "outflow": "used"}
+# Words that a writer turns to so as not to repeat one.
+_TOPICS = {
+    word: words.split()[0]
+    for words in (
+        "kill killed dead death died toll fatality",
+        "employ employed employee workforce worker job",
+        "cost price worth valued deal sold paid pay",
+        "population resident inhabitant",
+        "student pupil enrolment enrollment",
+        "visitor attendance attended crowd",
+        "capacity seat",
+        "survey poll respondent",
+        "height high tall",
+        "length long",
+        "depth deep",
+        "debt owe owed",
+        "unemployment jobless",
+    )
+    for word in words.split()
+}
 YEAR = re.compile(r"(?<![\d.,$])(?:FY ?)?((?:1[89]|20)\d\d)(?![\d%]|[.,]\d)|\bFY ?(\d\d)\b")
 _WHEN = re.compile(
     rf"\b(?:(?:for|in|during|as of|as at|at|on|by) )?(?:the )?(?:(?:fiscal|financial|full|calendar) )?(?:years? )?"
@@ -42,14 +62,14 @@ _ASIDE = re.compile(r"[;,.]|\b(?:and|but|which|due|driven|because|compared|from)
 _CONTRAST = re.compile(
     r"\b(?:another|other|additional|further|remaining|previous(?:ly)?|earlier|originally|initial(?:ly)?|instead"
     r"|if"
-    r"|suppose|assum\w+|would|could|example|then|next|last|now|new|revised|forecast|expect\w*|excluding|only|each|first"
+    r"|suppose|assum\w+|would|could|example|then|next|last|now|revised|forecast|expect\w*|excluding|only|each|first"
     r"|second|third|fourth|respectively|however|contrast|whereas|while|versus|when|after|before|ago|until|also|not"
     r"|without|vs)\b",
     re.IGNORECASE,
 )
 _NAME = re.compile(r"(?<=[\w,;] )[A-Z][\w-]*|\b[A-Za-z]+\d\w*")
 _MONTH = re.compile(rf"\b{MONTH}\b")
-_PHRASE = re.compile(r"\s?(?:(?:of|in|on|for) )?(?:the |our |its )?((?:[^\W\d][\w'’&-]* ?){1,7})")
+_PHRASE = re.compile(r"[\s-]?(?:(?:of|in|on|for) )?(?:the |our |its )?((?:[^\W\d][\w'’&-]* ?){1,7})")
 _PHRASE_END = re.compile(
     r"\b(?:and|or|but|in|on|for|to|from|with|at|by|as|that|who|which|was|were|is|are|ha[sd]|have|during|compared|while"
     r"|a|an"
@@ -83,6 +103,11 @@ class Mention:
         }
 
     @cached_property
+    def topics(self) -> frozenset[str]:
+        """The sentence's words, cut so that `ordered` meets `order`."""
+        return frozenset(map(topic_of, self.words))
+
+    @cached_property
     def opening(self) -> frozenset[str]:
         return frozenset(words_of(self.sentence.quantities[0].before[:80])[:3])
 
@@ -112,6 +137,10 @@ def _stem(written: str) -> str:
     return "" if word in _STOP or stem in _STOP or _MONTH.fullmatch(written) else _ALIKE.get(stem, stem)
 
 
+def topic_of(word: str) -> str:
+    return _TOPICS.get(word) or re.sub(r"(?<=...)(?:ed|ing|e)\Z", "", word)[:6]
+
+
 def years_in(text: str) -> list[int]:
     return [int(long) if long else 2000 + int(short) for long, short in YEAR.findall(text)]
 
@@ -134,7 +163,7 @@ def mentions_in(document: Document) -> list[Mention]:
                 default=setting,
             )
             mentions += _mentions(sentence, setting, heading, len(mentions))
-    return mentions
+    return [mention for mention in mentions if not mention.quantity.is_in_words]
 
 
 def _subject(before: str) -> tuple[str, ...]:

@@ -11,7 +11,7 @@ from numeracy.checking.findings import Finding
 from numeracy.checking.quantities import Quantity
 
 from .evidence import weigh
-from .mentions import Mention
+from .mentions import Mention, topic_of
 
 ENOUGH = 7  # points
 NEAREST = 4  # mentions either side that share a word, which keeps time linear
@@ -37,13 +37,13 @@ def _pairs(mentions: list[Mention]) -> Iterator[tuple[Mention, list[Mention]]]:
     counts = Counter((abs(each.quantity.value), each.quantity.unit) for each in mentions)
     by_word: dict[tuple[str, str], list[Mention]] = {}
     for mention in mentions:
-        for word in mention.nearby:
+        for word in _keys(mention):
             by_word.setdefault((mention.quantity.unit, word), []).append(mention)
     for odd in reversed(mentions):
         if counts[abs(odd.quantity.value), odd.quantity.unit] > 1:
             continue
         near: dict[Mention, None] = {}
-        for word in sorted(odd.nearby):
+        for word in _keys(odd):
             own = by_word[odd.quantity.unit, word]
             middle = bisect_left(own, odd.order, key=_order)
             near |= dict.fromkeys([own[0], *own[max(middle - NEAREST, 0) : middle + NEAREST + 1]])
@@ -52,6 +52,11 @@ def _pairs(mentions: list[Mention]) -> Iterator[tuple[Mention, list[Mention]]]:
         ]
         if rivals and not any(_agree(each.quantity, odd.quantity) for each in rivals):
             yield odd, rivals
+
+
+def _keys(mention: Mention) -> list[str]:
+    """Its words, and its digits in an order that a swap leaves as it is."""
+    return [*sorted({*map(topic_of, mention.nearby)}), "".join(sorted(mention.quantity.digits))]
 
 
 def _order(mention: Mention) -> int:

@@ -1,0 +1,167 @@
+"""A result and its operands in any word order: "passed 61 to 39, a margin of 32 votes".
+
+The other checks find operands by the words between them. Here only the result is read, whose words name an operation.
+It is reported if the sentence has just the amounts for that operation, they come near it, and no sum at all gives it.
+"""
+
+import re
+from collections.abc import Iterator
+from itertools import combinations, permutations
+from typing import NamedTuple
+
+from numeracy.checking.bounds import Bounds, change, share
+from numeracy.checking.findings import Finding
+from numeracy.checking.quantities import Quantity, Sentence
+from numeracy.checking.roles import DOWN, MOVE, roles_of
+
+from .changes import OTHER_BASIS
+from .ends import SPANS, are_one_measure, are_two_times
+from .mismatch import mismatch, written_sum
+from .parts import EACH, GROWS, LOOSE, SOME, STOP
+
+MOST = 6  # amounts in a sentence; more would give almost any result
+NEAR = 2  # times too large or small; a result further off is of other figures
+# Each is matched against the result's words, with `#` in its place.
+_COMPARED = (
+    r"#(?: [a-z]+)? (?:(?:more|less|[a-z]+er)(?: [a-z]+)? than|above|below|over (?:its|the) \Z|short of|ahead of"
+    r"|(?:premium|discount) (?:to|over|on))"
+)
+_GAP = re.compile(
+    rf"\ban? (?:\w+ )?(?:margin|majority|lead|gap|difference|deficit|surplus|shortfall|saving) of #|{_COMPARED}"
+    r"|\b(?:w[io]n|lead|led|beat|trail|los[te])\w*(?: \w+){0,3} by #|#[ -]\w+ (?:margin|majority|lead|gap|victory|win|defeat)\b"
+    r"|\bdifference(?: was| is|[,:]| =)? #"
+)
+_BALANCES = re.compile("deficit|surplus|shortfall")
+_SOME_OF = re.compile(r"(?:of wh(?:ich|om)|exclud\w+|remov\w+) #|# of (?:them|these|which|whom)\b")
+_REMAINDER = re.compile(r"\b(?:leaving|the remaining|the other) (?:only |just )?#|#(?: [a-z]+)? (?:remained|were left|was left)")
+_CHANGE = re.compile(
+    rf"(?:[,:—–(]|\bor|\bis|ing) ?(?:an? (?:\w+ )?(?:(?:{MOVE}|loss|saving) of #|# {MOVE})|(?:up|down) #)(?! in [a-z])"
+    r"|# off\b"
+)
+_SHARE = re.compile(
+    r"\b(?:(?:an?|the) (?:(?!interest|tax|annual|growth)\w+ ){0,2}(?:rate|share|turnout|margin|proportion) of #"
+    r"|(?:(?:response|approval|success|pass|completion|effective tax) rate|margin|turnout)(?: was| is|[,:]| =)? #)"
+    r"|(?:, or|good for|of (?:them|whom),) #[,.]"
+)
+_TOTAL = re.compile(
+    r"\b(?:total(?: of| to)?|combined|total+ing) #|#(?: [a-z]+)? (?:total|in all|in total|altogether|combined)\b"
+    r"|\bfinish(?:ed)? with #"
+)
+_RESUMES = re.compile(rf"\b(?:[Ii]t|[Tt]h(?:at|is|e (?:number|figure|total)))(?: ha[sd])? {MOVE}(?: by)? \Z")
+_TIMES = re.compile(r" times (?:as \w+ as|(?:more|[a-z]+er) than|the) ")
+_LESS = re.compile(rf"\b(?:{DOWN}|loss|saving|shorter|slower|lighter|short|narrowed|worse|off)\b")
+_OF = re.compile(r"(?: [a-z]+){0,2} (?:out of|of|in(?= the))(?: the| its| their)? ")
+
+
+class Working(NamedTuple):
+    value: float
+    words: str
+    operands: list[Quantity]
+    unmeant: tuple[Quantity, Quantity] | None = None  # the ends of a change, in the order that its words rule out
+
+
+def check_results(sentence: Sentence) -> Iterator[Finding]:
+    found = sentence.quantities
+    if len(found) > MOST or "respectively" in sentence.text:
+        return
+    for result in found:
+        others = [each for each in found if each is not result]
+        if len(others) == 1 and len(sentence.previous) == 1 and (result is found[-1] or _RESUMES.search(result.before)):
+            others = sentence.previous + others
+        if result.in_range or result.value <= 0 or len(others) < 2 or any(each.value <= 0 for each in others):
+            continue
+        words = f"{result.before[-60:]}#{result.after[:40]}"
+        workings = (_percentages if result.is_percent else _amounts)(result, words, others, sentence)
+        working = next((each for each in workings if _is_near(result, each.value)), None)
+        if working and not any(each.meets(result.bounds) for each in _readings(result, working, others, sentence)):
+            yield mismatch(result, working.value, working.words, *working.operands)
+            return
+
+
+def _is_near(result: Quantity, value: float) -> bool:
+    return 1 / NEAR <= value / result.value <= NEAR or bool(result.slip_to(value))
+
+
+def _percentages(result: Quantity, words: str, others: list[Quantity], sentence: Sentence) -> Iterator[Working]:
+    amounts = [each for each in others if each.unit not in ("%", "points") and not each.in_range]
+    if len(amounts) > 2:  # "at week 12"
+        amounts = [each for each in amounts if sum(each.unit == other.unit for other in amounts) > 1]
+    if len(amounts) != 2 or not amounts[0].is_like(amounts[1]) or any(each.is_percent for each in others):
+        return
+    roles = dict(zip(sentence.quantities, roles_of(sentence), strict=True))
+    (first, second), (low, high) = amounts, sorted(amounts, key=lambda each: each.value)
+    if "size" in (roles.get(first), roles.get(second)) or OTHER_BASIS.search(words):
+        return
+    is_compared = re.search(_COMPARED, words) and first.start < result.start < second.start
+    is_spanned = roles[result] == "size" and "old" not in map(roles.get, amounts)
+    is_apposed = _CHANGE.search(words) and result.start > second.start
+    if re.search(r"\b(?:chang|differ|improv|faster|better)", words):  # either may be the start
+        return
+    if is_compared or is_apposed or is_spanned:
+        is_tied = is_apposed or are_two_times(first, second) or _RESUMES.search(result.before)
+        if is_compared or (is_tied and are_one_measure(first, second)):
+            old, new = (high, low) if _LESS.search(words) else (low, high)
+            working = f"From {old.text} to {new.text} is a change of"
+            yield Working(100 * abs(new.value / old.value - 1), working, amounts, (new, old))
+    elif roles[result] != "size" and (_SHARE.search(words) or (first is low and _OF.fullmatch(second.before))):
+        is_countable = first.unit or all(each.step >= 1 or each.scale > 1 for each in amounts)
+        if first.unit == second.unit and is_countable and not GROWS.search(sentence.text) and not first.start < result.start < low.start:
+            yield Working(100 * low.value / high.value, f"{low.text} of {high.text} is", amounts)
+
+
+def _amounts(result: Quantity, words: str, others: list[Quantity], sentence: Sentence) -> Iterator[Working]:
+    is_points = result.unit == "points" or result.after.startswith(" point")
+    alike = [each for each in others if each.is_like(result) or (is_points and each.is_percent)]
+    is_each = any(EACH.match(each.after) for each in (result, *others)) or sentence.text.startswith("Each of ")
+    if len(others) == 2 and _TIMES.match(result.after) and others[0].unit == others[1].unit and not result.hedge:
+        low, high = sorted(others, key=lambda each: each.value)
+        if not -0.6 < (times := high.value / low.value) - result.value < max(1.2, times / 5):  # "more" may add one
+            yield Working(times, f"{high.text} ÷ {low.text} =", others)
+    if len(alike) == 2 and result.scale >= 1 and all(each.is_count or not each.in_range for each in alike):
+        low, high = sorted(alike, key=lambda each: each.value)
+        is_whole = re.search(r"(?i)\bof (?:the |its )?\Z", high.before) or _SOME_OF.search(f"{low.before}#{low.after}")
+        is_rest = _REMAINDER.search(words) and is_whole
+        is_gap = _GAP.search(words) and len(_BALANCES.findall(sentence.text)) < 2 and "error" not in words
+        is_alike = low.unit == high.unit or low.unit + high.unit not in SPANS
+        if low.is_like(high) and is_alike and low.value > high.value / 1000 and (is_rest or is_gap):
+            yield Working(high.value - low.value, f"{high.text} − {low.text} =", alike)
+    if any(each.in_range for each in others) or any(each not in sentence.quantities for each in others):
+        return
+    if is_each and not EACH.match(result.after) and len(others) == 2 and result is max(sentence.quantities, key=lambda each: each.value):
+        first, second = others
+        if {first.unit, second.unit} == {"", result.unit} and (result.unit or _TOTAL.search(words)):
+            if "each" in sentence.text.lower() or "apiece" in sentence.text:
+                yield Working(first.value * second.value, f"{first.text} × {second.text} =", others)
+    # In "the two plants employ 350 and 450", the first counts the parts.
+    parts = [q for q in alike if q.unit == result.unit and not (q.numeral.text.isalpha() and q.value < result.value / 30)]
+    if len(parts) > 1 and not is_each and _is_total(result, words, parts, sentence):
+        yield Working(sum(each.value for each in parts), written_sum(parts), parts)
+
+
+def _is_total(result: Quantity, words: str, parts: list[Quantity], sentence: Sentence) -> bool:
+    """With no word for a total, only a list that follows it and comes close to it shows that it is one."""
+    ratio, between = sum(each.value for each in parts) / result.value, " ".join(each.before for each in parts)
+    is_inside = parts[0].start < result.start < parts[-1].start
+    if is_inside or max(each.value for each in parts) >= result.value or not re.search(r"\band\b", between + words):
+        return False
+    if STOP.search(between) or LOOSE.search(between) or GROWS.search(between) or any(each.hedge for each in parts):
+        return False
+    if _TOTAL.search(words) or sentence.text.startswith(("Together", "Combined", "Altogether")):
+        return 0.75 < ratio < 1.33 and not (SOME.search(between) and result.start < parts[0].start)
+    is_led = re.fullmatch(r"(?: [\w-]+){0,4},(?: with| [a-z]+ing)? ", parts[0].before) and result is sentence.quantities[0]
+    is_item = result.after.split()[:1] == parts[0].after.split()[:1]  # "50 pairs of nouns, 20 pairs of verbs"
+    return bool(is_led) and not is_item and 0.85 < ratio < 1.18 and bool(re.search(r"\band (?:the |[a-z]+ing )?\Z", parts[-1].before))
+
+
+def _readings(result: Quantity, working: Working, others: list[Quantity], sentence: Sentence) -> Iterator[Bounds]:
+    """Whatever the amounts nearby can give. If one is the result, it is right or its words were misread."""
+    near = list(dict.fromkeys([*others, *sentence.previous[-2:]]))
+    for first, second in permutations(near, 2):
+        a, b = first.bounds, second.bounds
+        if not result.is_percent:
+            yield from (a - b, a * b, a / b)
+        elif (first, second) != working.unmeant:
+            yield from (change(a, b), share(a, b))
+    if not result.is_percent:
+        for size in range(2, len(near) + 1):
+            yield from (Bounds.total(each.bounds for each in parts) for parts in combinations(near, size))
