@@ -8,9 +8,13 @@ python -m benchmarks.plausibility speed PROSE
 
 import argparse
 import json
+import os
 import re
-import resource
+import subprocess
+import sys
+import tempfile
 import time
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -140,17 +144,23 @@ def errata(path: Path) -> None:
         print(f"{form}: {count} of {len(rows)} flagged when 1% is asked for")
 
 
-def speed(folder: Path, numerals: int) -> None:
-    rows, paragraphs, count = read_prose(folder, "development"), [], 0
-    for row in sorted(rows, key=lambda row: fingerprint(row.text)):
-        paragraphs.append(row.text)
-        if (count := count + len(Document.of(row.text).numerals)) >= numerals:
+def speed(folder: Path, numerals: int, kinds: str) -> None:
+    """The whole command, start-up included, on a Markdown file of passages and tables from every source."""
+    blocks, count = [], 0
+    for row in sorted(read_prose(folder, "development"), key=lambda row: fingerprint(row.text)):
+        lines = [f"| {' | '.join(cells)} |" for cells in row.table]
+        blocks += [row.text, "\n".join([*lines[:1], "|-" * len(row.table[0]) + "|", *lines[1:]]) if lines else ""]
+        if (count := count + len(Document.of(row.text, *filter(None, [row.table])).numerals)) >= numerals:
             break
-    started, spent = time.monotonic(), time.process_time()
-    list(Implausible()(Document.of("\n\n".join(paragraphs))))
+    with tempfile.TemporaryDirectory() as scratch:
+        document, out = Path(scratch, "document.md"), Path(scratch, "findings.json")
+        document.write_text("\n\n".join(blocks), encoding="utf-8")
+        command = [sys.executable, "-m", "numeracy", "check", str(document), f"kinds={kinds}", f"out={out}"]
+        started, usage = time.monotonic(), os.wait4(subprocess.Popen(command).pid, 0)[2]
+        found = json.loads(out.read_text())
     print(
-        f"{count} numerals: {time.monotonic() - started:.0f} s, {time.process_time() - spent:.0f} s of CPU, "
-        f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.1f} GB"
+        f"{found['numerals']:,} numerals: {time.monotonic() - started:.1f} s, {usage.ru_utime + usage.ru_stime:.1f} s "
+        f"of CPU, {usage.ru_maxrss / 1e6:.2f} GB; {dict(Counter(each['kind'] for each in found['findings']))}"
     )
 
 
@@ -160,11 +170,12 @@ def main() -> None:
     parser.add_argument("path", type=Path)
     parser.add_argument("--cache", type=Path, default=Path("runs/plausibility"), help="keeps the model's likelihoods")
     parser.add_argument("--numerals", type=int, default=300, help="of the document that is timed")
+    parser.add_argument("--kinds", default="all", help="that it is checked for")
     args = parser.parse_args()
     if args.action == "errata":
         return errata(args.path)
     if args.action == "speed":
-        return speed(args.path, args.numerals)
+        return speed(args.path, args.numerals, args.kinds)
     development = list(judged(args.path, "development", args.cache))
     if args.action == "calibrate":
         calibrate(development).save()

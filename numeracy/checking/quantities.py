@@ -5,6 +5,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import groupby, pairwise
 from typing import Literal
 from weakref import WeakKeyDictionary
@@ -79,12 +80,12 @@ class Quantity:
     def is_count(self) -> bool:
         return self.step == self.scale == 1 and not self.unit and self.value >= 0
 
-    @property
+    @cached_property
     def digits(self) -> str:
         """Without the zeros at either end."""
         return str(round(abs(self.value) / self.step)).rstrip("0")
 
-    @property
+    @cached_property
     def roundness(self) -> float:
         """The value of its last digit other than a closing zero: 100 for `1,200`."""
         digits = str(round(abs(self.value) / self.step))
@@ -110,6 +111,10 @@ class Quantity:
         elif self.is_count:
             reach = 0
         return Bounds.around(self.value, reach)
+
+    @cached_property
+    def size(self) -> Bounds:
+        return abs(self.bounds)
 
     def is_like(self, other: "Quantity") -> bool:
         """Whether the two can be added. A unit is often written only once, but a percent sign is not."""
@@ -156,6 +161,17 @@ class Sentence:
     quantities: list[Quantity]
     previous: list[Quantity]  # those of the sentence before, in the same block
     is_cut: bool
+
+    @cached_property
+    def lists(self) -> list[list[Quantity]]:
+        """Its amounts, with those of `5, 8 and 9` together."""
+        lists: list[list[Quantity]] = []
+        for quantity in self.quantities:
+            if lists and quantity.before in (", ", " and ", ", and ") and quantity.is_like(lists[-1][0]):
+                lists[-1].append(quantity)
+            else:
+                lists.append([quantity])
+        return lists
 
 
 def quantity_of(numeral: Located) -> Quantity | None:

@@ -75,6 +75,7 @@ A total of 84 of 210 participants ({40.0|44.0}%; 95% CI, 33.3 to 47.0) responded
 TOTALS = """
 There were {45|54} injuries in total: 20 minor, 15 moderate and 10 severe.
 Tickets cost $40, parking $10 and dinner $35, a total of ${85|95}.
+Assets were ${73.8|51.1} million, which included $69.9 million held in the U.S. and $3.9 million held outside it.
 The 14 new and 22 old cases add up to {36|38}.
 Labour won {40|60}% of the vote, the Conservatives 35% and the Liberals 25%.
 The {155|165} islands consist of 42 granitic and 113 coralline ones.
@@ -98,6 +99,32 @@ The club has 40 juniors, 25 seniors and 10 coaches, totalling {75|85} members.
 The first phase cost $4 million and the second $6 million, bringing the total to ${10|13} million.
 The {200|220} participants were divided into three groups of 80, 70 and 50.
 Group A had 45 patients, group B had 50 and group C had 55. The total was {150|160} patients.
+"""
+RESULTS = """
+Revenue climbed to $4.8 billion from $4.0 billion, an increase of {20|28}%.
+The company earned $90 million on sales of $600 million, a margin of {15|19}%.
+Turnover was {10|16} per cent higher at £88m, against £80m last time.
+The bill passed 61 to 39, a margin of {22|32} votes.
+Questionnaires were sent to 800 nurses and 520 were returned (response rate {65|56}%).
+We screened 940 records, excluded 815, and included the remaining {125|135} studies.
+After excluding 37 of the 412 volunteers, {375|385} remained for analysis.
+The city's population grew from 82,000 in 2010 to 94,300 in 2020, or by {15|18} percent.
+Shares fell 12p, or {4|7} per cent, to 288p.
+We annotated 2,400 sentences; {600|660} of them (25%) contain an error.
+Research spending of $45 million was {9|12}% of the company's $500 million in sales.
+In 2019 there were 1,500 cases. By 2023 the number had risen {40|60}% to 2,100.
+The coat, reduced from £200 to £150, is {25|35}% off.
+The offer of $36 a share is a {20|28}% premium to Friday's closing price of $30.
+Each of the 12 teams has 25 players, making {300|320} players in total.
+The number of beds was cut by a third, from 900 to {600|450}.
+The Lakers won 112-98, a {14|16}-point victory.
+The team has played 38 games, winning 22, drawing 9 and losing {7|9}.
+The company will cut 900 of its 6,000 jobs, about {15|25}% of the workforce.
+Sales and profit rose {10|18}% and 20% to $110m and $24m, from $100m and $20m, respectively.
+A quarter of the 800 respondents ({200|250}) said no.
+Nearly two-thirds of patients ({130|90} of 200) improved.
+Overall, 87 patients were enrolled. Fifty-two ({60|66}%) were men.
+The two funds, worth $3.2 billion and $1.5 billion, hold a combined ${4.7|5.7} billion.
 """
 LISTS = [
     "The budget of ${900|950} is spent as follows:\n\nRent: $500\n\nFood: $250\n\nTravel: $150",
@@ -176,6 +203,11 @@ For 3 years between 1990 and 2000 he lived abroad.
 The board of 8 consists of a chair, 4 members and 3 observers.
 The 5,000 seats comprise 1500 in the north, 2000 in the south, 700 upstairs and 800 in boxes.
 Prices were $500 ($450-$550).
+The deficit of $630m compared with a $209m deficit in May and a $723m shortfall in April.
+In all, 253 shares had vested, 200 had lapsed, and the remaining 93 will vest in May.
+Output was 28,000 last year, down 33% from a year earlier, and will reach 44,000.
+Sales rose in the second half of the year to 300 from 250.
+Some 38 of the 120 schools, or about a third, closed.
 """
 
 
@@ -183,7 +215,7 @@ def cases(*texts):
     return [line for text in texts for line in text.strip().splitlines()]
 
 
-@pytest.mark.parametrize("source", cases(CHANGES, SHARES, TOTALS, EQUATIONS, CONVERSIONS, DURATIONS) + LISTS)
+@pytest.mark.parametrize("source", cases(CHANGES, SHARES, TOTALS, RESULTS, EQUATIONS, CONVERSIONS, DURATIONS) + LISTS)
 def test_a_slip_is_caught_and_its_correction_is_not(source):
     assert_caught(source, "arithmetic")
 

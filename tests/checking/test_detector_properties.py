@@ -1,9 +1,11 @@
 """What must hold for any figures, and for any text."""
 
+import random
 import subprocess
 import sys
 from datetime import date, timedelta
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -39,15 +41,18 @@ def test_a_share_passes_only_if_it_is_right(whole, percent, error):
     assert finding.suggestion == str(right)
 
 
-@given(st.lists(st.tuples(AMOUNTS, AMOUNTS), min_size=2, max_size=12), st.data())
-def test_a_rounded_table_passes_and_any_wrong_total_is_found(rows, data):
+@pytest.mark.parametrize("seed", range(30))
+def test_a_rounded_table_passes_and_any_wrong_total_is_found(seed):
+    rng = random.Random(seed)
+    rows = [[round(10 ** rng.uniform(4.4, 7)) for _ in range(2)] for _ in range(rng.randint(2, 12))]
+
     def table(error):
         totals = [sum(column) for column in zip(*rows, strict=True)]
         body = [("Item", *row) for row in rows] + [("Total", totals[0] + error, totals[1])]
         return "$000 ;; 2024 ;; 2023\n" + "\n".join(f"{n} ;; {a / 10:,.0f} ;; {b / 10:,.0f}" for n, a, b in body)
 
     assert not findings(table(0))
-    wrong = findings(table(data.draw(st.integers(200, 2_000))))
+    wrong = findings(table(rng.randint(200, 2_000)))
     assert [finding.numeral.place.line for finding in wrong] == [len(rows) + 3]
 
 

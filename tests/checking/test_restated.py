@@ -1,7 +1,11 @@
+import json
+
 import pytest
 
+from benchmarks.restatements import pairs_in
 from numeracy.checking import restated
 from numeracy.checking.document import Document
+from numeracy.checking.restated.weights import SHIPPED
 from tests.checking.slips import assert_caught, findings
 
 ACCOUNTS = """
@@ -37,6 +41,10 @@ SLIPS = [
     "The council approved a budget of $12.5 million.\n\nThe ${12.5|15.2} million budget includes a new library.",
     "The town's population is 18,400.\n\nWith a population of {18,400|14,800}, the town needs a school.",
     "Unemployment was 5.2% in March.\n\nIn March, unemployment stood at {5.2|6.2}%.",
+    "They agreed to buy the studio for $7.5 billion.\n\nThe ${7.5|5.7} billion deal should close in May.",
+    "The state pledged $2.5 billion in aid.\n\nThe ${2.5 billion|2.5 million} aid package needs a vote.",
+    "The school enrolled 1,460 students this autumn.\n\nEnrolment now stands at {1,460|1,640}.",
+    "Net sales were $48.3 million and ${42.0|48.0} million in 2024 and 2023, respectively." + ACCOUNTS,
     "Net sales were ${48.3|43.8} million in 2024." + ACCOUNTS,
     "Net sales were ${48.3|42.0} million in 2024." + ACCOUNTS,
     "Operating income rose to $9.9 million from ${7.9|7.4} million." + ACCOUNTS,
@@ -47,6 +55,7 @@ SLIPS = [
 ]
 DIFFERENT = [
     "Revenue was $48.3 million in 2024.\n\nRevenue was $42.0 million in 2023.",
+    "Cash rose $224 million in 2019 from 2018.\n\nCash rose $242 million in 2018 from 2017.",
     "In group A, the mean score was 51.\n\nIn group B, the mean score was 57.",
     "We enrolled 240 patients.\n\nThe 204 patients who finished were paid.",
     "We enrolled 240 patients, and 36 left.\n\nThe 204 patients were paid.",
@@ -82,3 +91,13 @@ def test_a_far_table_is_not_compared_on_its_name_alone(between, count):
 def test_a_finding_shows_both_places():
     (finding,) = findings("We enrolled 240 patients.\n\nAll 204 patients were paid.")
     assert (finding.numeral.place.line, finding.others[0].place.line, finding.suggestion) == (3, 1, "240")
+
+
+def test_the_shipped_weights_are_those_of_the_signs():
+    document = Document.of(
+        "Net sales were $48.1 million.\n\nNet sales were $41.8 million.", [["", "2024"], ["Net sales", "$48,312"]]
+    )
+    weights = json.loads(SHIPPED.read_text())
+    for place in ("prose", "table"):
+        _, _, signs = next(pairs_in(document, place))
+        assert {"start", *signs} == weights[place].keys()

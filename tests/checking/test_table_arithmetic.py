@@ -36,6 +36,11 @@ SLIPS = {
         Salt ;; 91 ;; 70 ;; 21""",
     "percent change": ";; 2023 ;; 2024 ;; % change\nTea ;; 800 ;; 880 ;; 10.0%\nRice ;; 400 ;; 380 ;; {-5.0|-8.0}%",
     "one change": ";; 2024 ;; 2023 ;; % change\nTea ;; 880 ;; 800 ;; {10|15}%",
+    "change in points": ";; 2019 ;; 2024 ;; Change\nA ;; 32.1% ;; 33.7% ;; +1.6\nB ;; 43.6% ;; 23.7% ;; {-19.9|-16.9}",
+    "change in round figures": ";; 2023 ;; 2022 ;; Change\nSales ;; $480 ;; $400 ;; {20|28}%\nTax ;; $66 ;; $60 ;; 10%",
+    "mean": ";; A ;; B ;; C ;; Avg.\nOld ;; 80.0 ;; 70.0 ;; 90.0 ;; 80.0\nNew ;; 84.0 ;; 75.0 ;; 93.0 ;; {84.0|86.0}",
+    "one margin": ";; 2024\nRevenue ;; 800\nOperating profit ;; 120\nOperating margin ;; {15|18}%",
+    "quotient": ";; People ;; Area ;; Density\nA ;; 120,000 ;; 80 ;; {1,500|1,800}\nB ;; 90,300 ;; 43 ;; 2,100",
     "share": """
         Way ;; Trips ;; Share
         Bus ;; 450 ;; 45%
@@ -74,6 +79,7 @@ CORRECT = {
         Debt ;; 24 ;; 25""",
     "a rate in the total": "Ward ;; Cases ;; Cured\nEast ;; 40 ;; 50%\nWest ;; 60 ;; 75%\nTotal ;; 100 ;; 65%",
     "points": ";; 2024 ;; 2023 ;; Change (%)\nSales ;; 532.0 ;; 470.0 ;; 13.2\nMargin (%) ;; 73.2 ;; 72.2 ;; 1.0",
+    "a weighted mean": ";; Pupils ;; Score\nEast ;; 10 ;; 50.0\nWest ;; 90 ;; 70.0\nMean ;; ;; 68.0",
     "no figures": "Name ;; Role\nAda ;; Chair\nTotal ;;",
 }
 

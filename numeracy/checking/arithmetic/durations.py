@@ -82,7 +82,9 @@ def _span(quantity: Quantity, before: str) -> list[int]:
 
 def _life(quantity: Quantity, before: str) -> list[int]:
     """The year of birth, and the one in which this is the age."""
-    is_age = _AGE.search(before[-20:]) and (not before.endswith("was ") or quantity.after.startswith((" old", " when ")))
+    is_age = _AGE.search(before[-20:]) and (
+        not before.endswith("was ") or quantity.after.startswith((" old", " when "))
+    )
     if not is_age or not (start := _BORN.search(before) or _LIFE.search(before)):
         return []
     between, tail = before[start.end() :], re.split(r"[;.]|\band\b", quantity.after)[0][:30]

@@ -2,19 +2,14 @@
 
 from dataclasses import replace
 
-from numeracy.checking.quantities import Quantity, Sentence
+from numeracy.checking.quantities import Sentence
 
 
 def strands_of(sentence: Sentence) -> list[Sentence]:
     """`rose 5% and 8% to 21 and 27, respectively` gives `rose 5% to 21` and `rose 8% to 27`."""
     if "respectively" not in sentence.text:
         return []
-    lists: list[list[Quantity]] = []
-    for quantity in sentence.quantities:
-        if lists and quantity.before in (", ", " and ", ", and ") and quantity.is_like(lists[-1][0]):
-            lists[-1].append(quantity)
-        else:
-            lists.append([quantity])
+    lists = sentence.lists
     if len(lists) < 3 or len(lists[0]) < 2 or len(set(map(len, lists))) > 1:
         return []
     strands = [

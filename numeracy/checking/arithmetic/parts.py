@@ -24,8 +24,8 @@ REST = re.compile(r"\b(?:others?|remain(?:ing|der)|rest|balance|unspecified|unde
 GROWS = re.compile(rf"\b(?<!or ){MOVE}\b")
 MINUS = re.compile(r"\b(?:offset|less|net of|minus)\b")
 STOP = re.compile(
-    r"\b(?:compared|versus|vs|against|from|respectively|whereas|(?<!made )up|(?<!broken )down|than|after)\b|[.!?]\s"
-    r"|\d\s{3}"
+    r"\b(?:compared|versus|vs|against|from|respectively|whereas|(?<!made )up|(?<!broken )down|than|after)\b"
+    r"|(?<!\.[A-Z])[.!?]\s|\d\s{3}"
 )
 EACH = re.compile(r"\s(?:[a-z]+\s)?(?:each|apiece|per|a (?:share|year|day|month|week))\b")
 _SIGNED = re.compile(rf"\b(?:{MOVE}|offset|less|net|loss|benefit|credit)\b")
@@ -34,7 +34,8 @@ _SIGNED = re.compile(rf"\b(?:{MOVE}|offset|less|net|loss|benefit|credit)\b")
 def are_parts(total: Quantity, parts: Sequence[Quantity]) -> bool:
     alike = all(each.is_like(total) and not each.in_range and not EACH.match(each.after) for each in parts)
     is_key = any(re.match(r" ?= ?[^\W\d]", each.after) for each in parts)  # "a four point scale (0 = none, …"
-    is_near = 1 / 4 < sum(part.value for part in parts) / (total.value or 1) < 4
+    added = sum(part.value for part in parts)
+    is_near = 1 / 4 < added / (total.value or 1) < 4 or total.slip_to(added) == "swap"
     return len(parts) > 1 and alike and is_near and not is_key
 
 

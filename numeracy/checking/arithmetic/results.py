@@ -17,7 +17,7 @@ from numeracy.checking.roles import DOWN, MOVE, roles_of
 from .changes import OTHER_BASIS
 from .ends import SPANS, are_one_measure, are_two_times
 from .mismatch import mismatch, written_sum
-from .parts import EACH, GROWS, LOOSE, SOME, STOP
+from .parts import ALL, EACH, GROWS, LOOSE, SOME, STOP
 
 MOST = 6  # amounts in a sentence; more would give almost any result
 NEAR = 2  # times too large or small; a result further off is of other figures
@@ -28,12 +28,14 @@ _COMPARED = (
 )
 _GAP = re.compile(
     rf"\ban? (?:\w+ )?(?:margin|majority|lead|gap|difference|deficit|surplus|shortfall|saving) of #|{_COMPARED}"
-    r"|\b(?:w[io]n|lead|led|beat|trail|los[te])\w*(?: \w+){0,3} by #|#[ -]\w+ (?:margin|majority|lead|gap|victory|win|defeat)\b"
-    r"|\bdifference(?: was| is|[,:]| =)? #"
+    r"|\b(?:w[io]n|lead|led|beat|trail|los[te])\w*(?: \w+){0,3} by #"
+    r"|#[ -]\w+ (?:margin|majority|lead|gap|victory|win|defeat)\b|\bdifference(?: was| is|[,:]| =)? #"
 )
 _BALANCES = re.compile("deficit|surplus|shortfall")
 _SOME_OF = re.compile(r"(?:of wh(?:ich|om)|exclud\w+|remov\w+) #|# of (?:them|these|which|whom)\b")
-_REMAINDER = re.compile(r"\b(?:leaving|the remaining|the other) (?:only |just )?#|#(?: [a-z]+)? (?:remained|were left|was left)")
+_REMAINDER = re.compile(
+    r"\b(?:leaving|the remaining|the other) (?:only |just )?#|#(?: [a-z]+)? (?:remained|were left|was left)"
+)
 _CHANGE = re.compile(
     rf"(?:[,:—–(]|\bor|\bis|ing) ?(?:an? (?:\w+ )?(?:(?:{MOVE}|loss|saving) of #|# {MOVE})|(?:up|down) #)(?! in [a-z])"
     r"|# off\b"
@@ -71,7 +73,8 @@ def check_results(sentence: Sentence) -> Iterator[Finding]:
         if result.in_range or result.value <= 0 or len(others) < 2 or any(each.value <= 0 for each in others):
             continue
         words = f"{result.before[-60:]}#{result.after[:40]}"
-        workings = (_percentages if result.is_percent else _amounts)(result, words, others, sentence)
+        operations = [_percentage] if result.is_percent else [_multiple, _difference, _product, _total]
+        workings = (each for operation in operations for each in operation(result, words, others, sentence))
         working = next((each for each in workings if _is_near(result, each.value)), None)
         if working and not any(each.meets(result.bounds) for each in _readings(result, working, others, sentence)):
             yield mismatch(result, working.value, working.words, *working.operands)
@@ -82,7 +85,7 @@ def _is_near(result: Quantity, value: float) -> bool:
     return 1 / NEAR <= value / result.value <= NEAR or bool(result.slip_to(value))
 
 
-def _percentages(result: Quantity, words: str, others: list[Quantity], sentence: Sentence) -> Iterator[Working]:
+def _percentage(result: Quantity, words: str, others: list[Quantity], sentence: Sentence) -> Iterator[Working]:
     amounts = [each for each in others if each.unit not in ("%", "points") and not each.in_range]
     if len(amounts) > 2:  # "at week 12"
         amounts = [each for each in amounts if sum(each.unit == other.unit for other in amounts) > 1]
@@ -93,7 +96,7 @@ def _percentages(result: Quantity, words: str, others: list[Quantity], sentence:
     if "size" in (roles.get(first), roles.get(second)) or OTHER_BASIS.search(words):
         return
     is_compared = re.search(_COMPARED, words) and first.start < result.start < second.start
-    is_spanned = roles[result] == "size" and "old" not in map(roles.get, amounts)
+    is_spanned = roles[result] == "size" and "old" not in map(roles.get, amounts) and " from " not in result.after
     is_apposed = _CHANGE.search(words) and result.start > second.start
     if re.search(r"\b(?:chang|differ|improv|faster|better)", words):  # either may be the start
         return
@@ -105,37 +108,51 @@ def _percentages(result: Quantity, words: str, others: list[Quantity], sentence:
             yield Working(100 * abs(new.value / old.value - 1), working, amounts, (new, old))
     elif roles[result] != "size" and (_SHARE.search(words) or (first is low and _OF.fullmatch(second.before))):
         is_countable = first.unit or all(each.step >= 1 or each.scale > 1 for each in amounts)
-        if first.unit == second.unit and is_countable and not GROWS.search(sentence.text) and not first.start < result.start < low.start:
+        is_apart = first.start < result.start < low.start or GROWS.search(sentence.text)
+        if first.unit == second.unit and is_countable and not is_apart:
             yield Working(100 * low.value / high.value, f"{low.text} of {high.text} is", amounts)
 
 
-def _amounts(result: Quantity, words: str, others: list[Quantity], sentence: Sentence) -> Iterator[Working]:
-    is_points = result.unit == "points" or result.after.startswith(" point")
-    alike = [each for each in others if each.is_like(result) or (is_points and each.is_percent)]
-    is_each = any(EACH.match(each.after) for each in (result, *others)) or sentence.text.startswith("Each of ")
+def _multiple(result: Quantity, words: str, others: list[Quantity], sentence: Sentence) -> Iterator[Working]:
     if len(others) == 2 and _TIMES.match(result.after) and others[0].unit == others[1].unit and not result.hedge:
         low, high = sorted(others, key=lambda each: each.value)
         if not -0.6 < (times := high.value / low.value) - result.value < max(1.2, times / 5):  # "more" may add one
             yield Working(times, f"{high.text} ÷ {low.text} =", others)
+
+
+def _difference(result: Quantity, words: str, others: list[Quantity], sentence: Sentence) -> Iterator[Working]:
+    is_points = result.unit == "points" or result.after.startswith(" point")
+    alike = [each for each in others if each.is_like(result) or (is_points and each.is_percent)]
+    alike = [each for each in alike if each.unit == result.unit or each.unit not in SPANS]
     if len(alike) == 2 and result.scale >= 1 and all(each.is_count or not each.in_range for each in alike):
         low, high = sorted(alike, key=lambda each: each.value)
         is_whole = re.search(r"(?i)\bof (?:the |its )?\Z", high.before) or _SOME_OF.search(f"{low.before}#{low.after}")
-        is_rest = _REMAINDER.search(words) and is_whole
         is_gap = _GAP.search(words) and len(_BALANCES.findall(sentence.text)) < 2 and "error" not in words
-        is_alike = low.unit == high.unit or low.unit + high.unit not in SPANS
-        if low.is_like(high) and is_alike and low.value > high.value / 1000 and (is_rest or is_gap):
+        if low.is_like(high) and low.value > high.value / 1000 and (is_gap or (is_whole and _REMAINDER.search(words))):
             yield Working(high.value - low.value, f"{high.text} − {low.text} =", alike)
-    if any(each.in_range for each in others) or any(each not in sentence.quantities for each in others):
+
+
+def _product(result: Quantity, words: str, others: list[Quantity], sentence: Sentence) -> Iterator[Working]:
+    if len(others) != 2 or not _are_plain(others, sentence) or not re.search(r"(?i)each|apiece", sentence.text):
         return
-    if is_each and not EACH.match(result.after) and len(others) == 2 and result is max(sentence.quantities, key=lambda each: each.value):
-        first, second = others
-        if {first.unit, second.unit} == {"", result.unit} and (result.unit or _TOTAL.search(words)):
-            if "each" in sentence.text.lower() or "apiece" in sentence.text:
-                yield Working(first.value * second.value, f"{first.text} × {second.text} =", others)
+    first, second = others
+    is_each = any(EACH.match(each.after) for each in others) or sentence.text.startswith("Each of ")
+    is_total = result.value > max(first.value, second.value) and (result.unit or _TOTAL.search(words))
+    if is_each and is_total and not EACH.match(result.after) and {first.unit, second.unit} == {"", result.unit}:
+        yield Working(first.value * second.value, f"{first.text} × {second.text} =", others)
+
+
+def _total(result: Quantity, words: str, others: list[Quantity], sentence: Sentence) -> Iterator[Working]:
+    is_each = any(EACH.match(each.after) for each in (result, *others)) or sentence.text.startswith("Each of ")
     # In "the two plants employ 350 and 450", the first counts the parts.
-    parts = [q for q in alike if q.unit == result.unit and not (q.numeral.text.isalpha() and q.value < result.value / 30)]
-    if len(parts) > 1 and not is_each and _is_total(result, words, parts, sentence):
+    counters = [each for each in others if each.numeral.text.isalpha() and each.value < result.value / 30]
+    parts = [each for each in others if each.unit == result.unit and each not in counters]
+    if len(parts) > 1 and not is_each and _are_plain(others, sentence) and _is_total(result, words, parts, sentence):
         yield Working(sum(each.value for each in parts), written_sum(parts), parts)
+
+
+def _are_plain(others: list[Quantity], sentence: Sentence) -> bool:
+    return all(each in sentence.quantities and not each.in_range for each in others)
 
 
 def _is_total(result: Quantity, words: str, parts: list[Quantity], sentence: Sentence) -> bool:
@@ -144,13 +161,15 @@ def _is_total(result: Quantity, words: str, parts: list[Quantity], sentence: Sen
     is_inside = parts[0].start < result.start < parts[-1].start
     if is_inside or max(each.value for each in parts) >= result.value or not re.search(r"\band\b", between + words):
         return False
-    if STOP.search(between) or LOOSE.search(between) or GROWS.search(between) or any(each.hedge for each in parts):
+    if any(cue.search(between) for cue in (STOP, LOOSE, GROWS, ALL)) or any(each.hedge for each in parts):
         return False
     if _TOTAL.search(words) or sentence.text.startswith(("Together", "Combined", "Altogether")):
         return 0.75 < ratio < 1.33 and not (SOME.search(between) and result.start < parts[0].start)
-    is_led = re.fullmatch(r"(?: [\w-]+){0,4},(?: with| [a-z]+ing)? ", parts[0].before) and result is sentence.quantities[0]
+    opens = re.fullmatch(r"(?: [\w-]+){0,4},(?: with| [a-z]+ing)? ", parts[0].before)
+    closes = re.search(r"\band (?:the |[a-z]+ing )?\Z", parts[-1].before)
     is_item = result.after.split()[:1] == parts[0].after.split()[:1]  # "50 pairs of nouns, 20 pairs of verbs"
-    return bool(is_led) and not is_item and 0.85 < ratio < 1.18 and bool(re.search(r"\band (?:the |[a-z]+ing )?\Z", parts[-1].before))
+    is_near = 0.85 < ratio < 1.18 or result.slip_to(ratio * result.value)
+    return bool(opens and closes and is_near) and result is sentence.quantities[0] and not is_item
 
 
 def _readings(result: Quantity, working: Working, others: list[Quantity], sentence: Sentence) -> Iterator[Bounds]:

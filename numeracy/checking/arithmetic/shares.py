@@ -96,9 +96,7 @@ def _adjacent(sentence: Sentence) -> Iterator[tuple[Quantity, Quantity, Quantity
                 is_next_item = order != "apb" and re.search(r"[,;]\s\Z", trio[2 if order == "abp" else 1].before)
                 is_open = order == "pba" and not re.match(r"(?:\s[a-z]+){0,2}\s?[,.)—–]", part.after)
                 is_open = is_open or (order == "pba" and part.before.endswith(", ") and not part.hedge)
-                if not (
-                    is_elsewhere or is_open or (is_next_item and not re.match(r"[)\],]| of the ", trio[2].after))
-                ):
+                if not (is_elsewhere or is_open or (is_next_item and not re.match(r"[)\],]| of the ", trio[2].after))):
                     yield part, whole, percent
                     index += 2
                     break

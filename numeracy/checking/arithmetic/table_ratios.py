@@ -128,7 +128,7 @@ def _needs(line: Line, formula: Formula, is_column: bool, digits: list[float | N
     if formula.operation is CHANGE:
         is_named = line.is_change or re.fullmatch(r"(?i)\W*(?:percent|actual)?\W*", line.heading)
         return EXPECTED_CHANGE if is_column and line.is_percent and is_named else ANY
-    return EXPECTED if formula.operation is PRODUCT or _NAMES_A_SHARE.search(line.heading) else ANY
+    return EXPECTED if formula.operation is not SHARE or _NAMES_A_SHARE.search(line.heading) else ANY
 
 
 def _check(grid: Grid, line: Line, lines: list[Line], formulas: list[Formula]) -> Iterator[Finding]:

@@ -14,7 +14,7 @@ from numeracy.checking.findings import Finding
 from numeracy.checking.grids import Grid, Line
 from numeracy.checking.quantities import Quantity
 
-from .line_sums import NAMED, REACH, Ledger, Sum
+from .line_sums import ANY, NAMED, REACH, Ledger, Sum
 from .mismatch import mismatch, written_sum
 
 SAMPLE = 8  # places that tell which sum it is, which keeps a long table's time linear
@@ -112,9 +112,12 @@ class _Total(NamedTuple):
         if error > slack + 1e-12 * abs(total.value):
             return None
         second = sorted([0, 0, *(abs(cell.value) for cell, _ in cells)])[-2]
-        if not second:  # one part makes it alone, which says little
+        if not second or (own.needs == ANY and any(abs(cell.value) == abs(total.value) for cell, _ in cells)):
+            # One part makes it alone, which says little.
             return NAMED if abs(total.value) > 100 * total.step else 0
-        return max(math.log10(max(min(abs(total.value), 10 * second), total.step) / (total.step + 2 * error)), 0)
+        # Round figures fit by chance far more often, which matters where nothing else speaks for the sum.
+        step = min(total.roundness, *(cell.roundness for cell, _ in cells)) if own.needs == ANY else total.step
+        return max(math.log10(max(min(abs(total.value), 10 * second), step) / (step + 2 * error)), 0)
 
     def is_added(self, own: Sum, place: int, models: list[Line]) -> bool:
         """Whether this column should add up as `models` do. Averages, rates and prices do not."""

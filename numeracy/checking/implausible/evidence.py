@@ -56,7 +56,7 @@ class Evidence:
             f"{'word' if meant.by_word else 'power'} {meant.power}": 1.0,
             "gain on the numeral": _damped(after.own - before.own),
             "gain on what follows": _damped(after.after - before.after),
-            "gain on both": _damped(after.own + after.after - before.own - before.after),
+            "gain on both": _damped(sum(after) - sum(before)),
             "likelihood of what is meant": _damped(after.own + figures * math.log(10)),
             "figures": min(figures, 4) / 2,
             "in a table": numeral.block.role == "cell",

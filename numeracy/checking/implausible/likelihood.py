@@ -22,8 +22,7 @@ class Slot(NamedTuple):
 
 class Likelihood(NamedTuple):
     own: float  # the log-probability of the wording
-    after: float  # of the text that follows it
-    next: float  # and of that text's first two tokens alone
+    after: float  # and of the text that follows it
 
 
 class Decoder:
@@ -63,7 +62,7 @@ class Decoder:
                 branches.append([ids[fork], *branch.input_ids])
                 owns.append(sum(begin < len(lead + wording) for begin, _ in branch.offset_mapping))
         scores = zip(self._branches(ids, forks, branches), owns, strict=True)
-        likelihoods = (Likelihood(sum(each[:n]), sum(each[n:]), sum(each[n : n + 2])) for each, n in scores)
+        likelihoods = (Likelihood(sum(each[:own]), sum(each[own:])) for each, own in scores)
         for slot in slots:
             yield {wording: next(likelihoods) for wording in slot.wordings}
 

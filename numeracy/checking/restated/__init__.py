@@ -7,12 +7,12 @@ from numeracy.checking.findings import Finding
 
 from .mentions import mentions_in
 from .prose import check_prose
-from .tables import check_tables
+from .tables import Tables
 
 
 def find(document: Document) -> Iterator[Finding]:
     mentions = mentions_in(document)
-    against_tables = list(check_tables(document, mentions))
+    against_tables = list(Tables(document, mentions).check())
     yield from against_tables
     shown = {finding.numeral for finding in against_tables}
     yield from (each for each in check_prose(mentions) if shown.isdisjoint((each.numeral, *each.others)))

@@ -1,16 +1,16 @@
-"""The signs that two amounts are, or are not, one quantity."""
+"""The signs that two amounts in the text are, or are not, one quantity."""
 
 import math
 import re
+from collections import Counter
 from itertools import combinations
 
 from numeracy.checking.quantities import Quantity
 
-from .mentions import Mention, topic_of
+from .mentions import Mention, topic_of, words_of
+from .weights import Signs, digit_signs, points
 
-_DEFINITE = re.compile(
-    r"\b(?:the|these|those|all|this|its|our|their)(?: (?:sample|cohort|total) of)? \Z", re.IGNORECASE
-)
+_DEFINITE = re.compile(r"\b(?:the|these|those|all|this|its|our|their)(?: (?:sample|cohort|total) of)? \Z", re.I)
 _THE_SAME = re.compile(r"(?:\A|[,;] )(?:the|this|that) (?:[a-z]+ ){1,2}of \Z", re.IGNORECASE)
 # Words that treat an amount as known already.
 _GIVEN = re.compile(
@@ -19,107 +19,122 @@ _GIVEN = re.compile(
     re.IGNORECASE,
 )
 _NARROWED = re.compile(
-    r"(?:[ -](?!(?:were|was|are|is|and)\b)[\w-]+){1,2}? (?:who|that|which|with|without|whose|not|over|under|aged|[a-z]+ing|[a-z]+ed "
-    r"(?:to|by|with|as))\b"
+    r"(?:[ -](?!(?:were|was|are|is|and)\b)[\w-]+){1,2}? (?:who|that|which|with|without|whose|not|over|under|aged"
+    r"|[a-z]+ing|[a-z]+ed (?:to|by|with|as))\b"
 )
-NEARBY = 30  # amounts between two mentions; each doubling of that costs a point
 _JOINS = (", ", " and ", ", and ", " or ", " to ")
+_DOUBTS = ("other times", "other dates", "other values", "other names", "other subjects", "other roles", "contrast")
+_LESSER_DOUBTS = ("other words before", "other words after", "limit", "listed", "indefinite", "small")
 
 
-def weigh(first: Mention, second: Mention) -> int:
-    """Points for their being one quantity. `first` is the earlier."""
-    far = int(math.log2(max((second.order - first.order) / NEARBY, 1)))  # more amounts, more coincidences
-    return max(_alike(first, second), _retold(first, second)) - _unlike(first, second) - far
+def weigh(signs: Signs) -> float:
+    """Above 0, they are one quantity. Where the words leave no doubt either way, the digits do not count."""
+    is_parallel = signs["other names"] and signs["share of words"] > 0.6  # "in group A" and "in group B"
+    if is_parallel or (signs["other times"] and signs["other dates"]) or signs["derived"] or signs["narrowed"]:
+        return -math.inf
+    return max(points("prose", signs), 1 if _is_plain(signs) else -math.inf)
 
 
-def _retold(first: Mention, second: Mention) -> int:
-    """In other words, the digits have to show it: they differ by a slip, and the second is given as known."""
-    a, b = first.quantity, second.quantity
-    slip, shared = _slip(a, b), len(first.topics & second.topics)
-    if not slip and (a.step != b.step or not 1 / 2 < abs(a.value / b.value) < 2):
-        return 0
-    is_given = bool(_GIVEN.search(b.before[-50:])) and not b.after.startswith(" of ")
-    objects = [{topic_of(word) for word in each.object} for each in (first, second)]
-    measures = [{topic_of(word) for word in each.nearby} for each in (first, second)]
-    signs = [
-        (1, slip),
-        (3, is_given),
-        (1, min(shared + bool(a.unit and not a.is_percent), 3) if shared else -1),
-        (1, bool(measures[0] & measures[1])),
-        (1, is_given and bool(objects[0] & objects[1])),
-        (-3, not is_given and all(objects) and not objects[0] & objects[1]),
-    ]
-    return sum(points * count for points, count in signs)
+def _is_plain(signs: Signs) -> bool:
+    is_repeated = signs["same subject"] and not (signs["new near words"] or signs["new name"] or signs["new date"])
+    is_one = signs["refers back"] or signs["resumes"] or (is_repeated and signs["same step"])
+    return bool(is_one) and signs["ratio"] < math.log(2) and not any(map(signs.get, _DOUBTS + _LESSER_DOUBTS))
 
 
-def _slip(a: Quantity, b: Quantity) -> int:
-    """Points for a swap, a wrong digit or a factor of ten: the more, the rarer it is by chance."""
-    own, other = a.digits, b.digits
-    if own == other:
-        return 3 if len(own) > 1 else 0
-    if a.step != b.step or len(own) != len(other) or len(own) < 2 or not 0.1 < abs(a.value / b.value) < 10:
-        return 0
-    if a.slip_to(b.value) == "swap":
-        return 3 if len(own) == 2 else 5
-    return min(len(own) - 1, 3) if sum(x != y for x, y in zip(own, other, strict=True)) == 1 else 0
+class Evidence:
+    """A word in common says little if the document has it beside many amounts, so this counts them first."""
+
+    def __init__(self, mentions: list[Mention]) -> None:
+        self._stated = Counter((each.quantity.unit, abs(each.quantity.value)) for each in mentions)
+        self._of_unit = Counter(unit for unit, _ in self._stated)
+        beside = {(each.quantity.unit, word, each.quantity.value) for each in mentions for word in each.window}
+        self._beside = Counter((unit, word) for unit, word, _ in beside)
+        nouns = {(each.quantity.unit, each.object[:1], each.quantity.value) for each in mentions}
+        self._of_noun = Counter((unit, noun) for unit, noun, _ in nouns)
+
+    def count(self, mention: Mention) -> int:
+        """How often the text gives this value."""
+        return self._stated[mention.quantity.unit, abs(mention.quantity.value)]
+
+    def __call__(self, first: Mention, second: Mention) -> Signs:
+        """`first` is the earlier."""
+        a, b = first.quantity, second.quantity
+        rare = [1 / max(self._beside[a.unit, word] - 1, 1) for word in first.window & second.window]
+        has_noun = bool(first.object) and first.object[:1] == second.object[:1]
+        return {
+            **digit_signs(b, a.value),
+            **_alike(first, second),
+            **_unlike(first, second),
+            "same step": a.step == b.step,
+            "rare words": min(sum(rare), 4),
+            "rarest word": max(rare, default=0),
+            "rare noun": has_noun / max(self._of_noun[a.unit, first.object[:1]] - 1, 1),
+            "values of the unit": math.log(self._of_unit[a.unit]),
+            "one is repeated": max(self.count(first), self.count(second)) > 1,
+            "next sentence": a in second.sentence.previous,
+            "same paragraph": first.sentence.block is second.sentence.block,
+            "percent": a.is_percent,
+            "no unit": not a.unit,
+        }
 
 
-def _alike(first: Mention, second: Mention) -> int:
-    a, b = first.quantity, second.quantity
+def _alike(first: Mention, second: Mention) -> Signs:
+    b = second.quantity
     subjects = {*first.subject}, {*second.subject}
-    is_named = second.object[:1] not in ((), ("net",), ("new",)) and second.object[0] in (
-        *first.object[:2],
-        *first.subject[-2:],
-        *first.left[-1:],
-    )
-    is_definite = _DEFINITE.search(b.before[-18:]) and not b.after.startswith(" of ") and "-" not in a.text
-    is_resumed = (
-        bool(subjects[1]) and subjects[1] <= subjects[0] and _THE_SAME.search(b.before[-40:])
-    )  # "the budget of"
-    refers_back = bool(is_resumed or (is_named and is_definite and not _is_narrowed(b)))
-    added = min(len(first.nearby - second.words), len(second.nearby - first.words), 3)
-    slip = a.slip_to(b.value)
-    signs = [
-        (3, bool(subjects[0] & subjects[1]) and subjects[0] <= second.words and subjects[1] <= first.words),
-        (2, refers_back or (bool(first.object) and first.object[:1] == second.object[:1])),
-        (4, refers_back),  # "the 240 patients"
-        (1, bool(first.left) and first.left[-1:] == second.left[-1:]),
-        (1, len(first.left) > 1 and first.left[-2:] == second.left[-2:]),
-        (1, min(len(first.nearby & second.nearby), 3)),
-        (2, not added),  # the words around one of them are all in the other's sentence
-        (-1, 0 if refers_back else added),
-        (1, a.step == b.step),
-        (1, is_named and b.before.lower().endswith("total of ")),
-        (2, slip == "digit"),
-        (3, slip == "swap"),
-        (-4, bool(subjects[0] - second.words and subjects[1] - first.words)),
-        (-2, bool({*first.object} - second.words and {*second.object} - first.words)),
-        (-1, bool(first.opening - second.words and second.opening - first.words)),
-        (-3, not 1 / 2 < abs(a.value / b.value) < 2),
-    ]
-    return sum(points * count for points, count in signs)
+    nouns = {topic_of(word) for word in second.object[:2]}
+    is_definite = bool(_DEFINITE.search(b.before[-18:])) and not b.after.startswith(" of ")
+    is_named = bool(nouns & {topic_of(word) for word in (*first.object[:2], *first.subject[-2:], *first.left[-1:])})
+    return {
+        "same subject": bool(subjects[0] & subjects[1]) and subjects[0] <= second.words and subjects[1] <= first.words,
+        "same noun": is_named,
+        "definite": is_definite,
+        "given": bool(_GIVEN.search(b.before[-50:])) and not b.after.startswith(" of "),
+        "refers back": is_named and is_definite and not _is_narrowed(b),
+        "resumes": bool(subjects[1] and subjects[1] <= subjects[0] and _THE_SAME.search(b.before[-40:])),
+        "run before": _common(first.leading, second.leading),
+        "near words": min(len(first.window & second.window), 5),
+        "share of words": len(first.topics & second.topics) / max(min(len(first.topics), len(second.topics)), 3),
+        "new near words": min(len(first.nearby - second.words), len(second.nearby - first.words), 3),
+        "other values in common": min(len(first.other_values & second.other_values), 2),
+    }
 
 
-def _unlike(first: Mention, second: Mention) -> int:
+def _unlike(first: Mention, second: Mention) -> Signs:
     a, b = first.quantity, second.quantity
-    others = [{q.value for q in each.sentence.quantities if q is not each.quantity} for each in (first, second)]
-    # One form of words, for two cases.
-    is_template = len(first.words & second.words) >= max(0.4 * min(len(first.words), len(second.words)), 2)
-    signs = [
-        (12, _are_other_times(first, second)),
-        (5 if is_template else 2, bool(others[0] - others[1] and others[1] - others[0])),
-        (3 * is_template, bool(first.opening - second.words and second.opening - first.words)),
-        (3, bool({a.hedge, b.hedge} & {"over", "under"})),
-        (4, bool(first.names - second.names - second.words and second.names - first.names - first.words)),
-        (3, first.contrasts != second.contrasts or "vs" in first.contrasts),
-        (4, (first.role == "size") != (second.role == "size") or {first.role, second.role} == {"old", "new"}),
-        (3, bool(re.search(r"\ban? \Z", b.before[-4:])) + ("-" in a.text)),  # "a 30-yard goal" is one of many
-        (3, _is_narrowed(b) and not _is_narrowed(a)),
-        (2, _is_listed(first) or _is_listed(second)),
-        (8, _is_derived(first, second)),
-        (3, min(abs(each.value) / each.step for each in (a, b)) < 10),
-    ]
-    return sum(points * count for points, count in signs)
+    return {
+        "other subjects": bool({*first.subject} - second.words and {*second.subject} - first.words),
+        "other openings": bool(first.opening - second.words and second.opening - first.words),
+        "other times": _are_other_times(first, second),
+        "other dates": bool(first.dates - second.dates and second.dates - first.dates),
+        "new date": bool(second.dates - first.dates),
+        "other near words": min(len(first.window - second.topics), len(second.window - first.topics), 3),
+        "other words after": _is_replaced(first.trailing, second.trailing, first, second),
+        "other words before": _is_replaced(first.leading, second.leading, first, second),
+        "more amounts": math.log(len(first.sentence.quantities) * len(second.sentence.quantities)),
+        "other values": bool(first.other_values - second.other_values and second.other_values - first.other_values),
+        "limit": bool({a.hedge, b.hedge} & {"over", "under"}),
+        "other names": bool(first.names - second.names - second.words and second.names - first.names - first.words),
+        "new name": bool(second.names - first.names - first.words),
+        "contrast": first.contrasts != second.contrasts,
+        "other roles": (first.role == "size") != (second.role == "size") or {first.role, second.role} == {"old", "new"},
+        "indefinite": bool(re.search(r"\b[Aa]n? \Z", b.before[-4:])),  # "a 30-yard goal" is one of many
+        "narrowed": _is_narrowed(b) and not _is_narrowed(a),
+        "listed": _is_listed(first) or _is_listed(second),
+        "derived": _is_derived(first, second),
+    }
+
+
+def _is_replaced(own: tuple[str, ...], other: tuple[str, ...], first: Mention, second: Mention) -> bool:
+    """Whether they run alike up to a word that each has to itself: `of domestic demand` and `of foreign trade`."""
+    length = _common(own, other)
+    words = [{*words_of(" ".join(each[length : length + 1]))} for each in (own, other)]
+    return bool(length and words[0] - second.words and words[1] - first.words)
+
+
+def _common(first: tuple[str, ...], second: tuple[str, ...]) -> int:
+    """How many words match, going out from the two amounts."""
+    pairs = list(zip(first, second, strict=False))
+    return next((n for n, (x, y) in enumerate(pairs) if x != y), len(pairs))
 
 
 def _is_narrowed(quantity: Quantity) -> bool:

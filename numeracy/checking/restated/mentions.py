@@ -68,6 +68,8 @@ _CONTRAST = re.compile(
     re.IGNORECASE,
 )
 _NAME = re.compile(r"(?<=[\w,;] )[A-Z][\w-]*|\b[A-Za-z]+\d\w*")
+_DATE = re.compile(rf"\b(?:(?:1[0-9]|20)\d\d|{MONTH}(?: \d\d?)?|(?:first|second|third|fourth)(?= quarter| half))\b")
+_TOKEN = re.compile(r"\d[\d,.]*\d|\w+|\S")
 _MONTH = re.compile(rf"\b{MONTH}\b")
 _PHRASE = re.compile(r"[\s-]?(?:(?:of|in|on|for) )?(?:the |our |its )?((?:[^\W\d][\w'’&-]* ?){1,7})")
 _PHRASE_END = re.compile(
@@ -108,6 +110,32 @@ class Mention:
         return frozenset(map(topic_of, self.words))
 
     @cached_property
+    def leading(self) -> tuple[str, ...]:
+        """The four words or marks before it, the nearest first."""
+        start = self.quantity.start
+        return tuple(_TOKEN.findall(self.sentence.block.text[max(start - 60, 0) : start].lower())[:-5:-1])
+
+    @cached_property
+    def trailing(self) -> tuple[str, ...]:
+        end = self.quantity.end
+        return tuple(_TOKEN.findall(self.sentence.block.text[end : end + 60].lower())[:4])
+
+    @cached_property
+    def window(self) -> frozenset[str]:
+        """The topics on either side, as far as the next amount."""
+        before, after = words_of(self.quantity.before[-80:])[-5:], words_of(self.quantity.after[:60])[:4]
+        return frozenset(map(topic_of, (*self.subject, *before, *after)))
+
+    @cached_property
+    def other_values(self) -> frozenset[float]:
+        return frozenset(each.value for each in self.sentence.quantities if each is not self.quantity)
+
+    @cached_property
+    def dates(self) -> frozenset[str]:
+        """The years and days that its sentence names."""
+        return frozenset(_DATE.findall(self.sentence.text))
+
+    @cached_property
     def opening(self) -> frozenset[str]:
         return frozenset(words_of(self.sentence.quantities[0].before[:80])[:3])
 
@@ -125,6 +153,7 @@ class Mention:
         return frozenset(word.lower() for word in _CONTRAST.findall(clause))
 
 
+@lru_cache(maxsize=5_000)
 def words_of(text: str) -> tuple[str, ...]:
     """The words that carry meaning, in one form each."""
     return tuple(filter(None, map(_stem, re.findall(r"[^\W\d_]+", normalize("NFKC", text)))))
@@ -137,10 +166,12 @@ def _stem(written: str) -> str:
     return "" if word in _STOP or stem in _STOP or _MONTH.fullmatch(written) else _ALIKE.get(stem, stem)
 
 
+@lru_cache(maxsize=50_000)
 def topic_of(word: str) -> str:
     return _TOPICS.get(word) or re.sub(r"(?<=...)(?:ed|ing|e)\Z", "", word)[:6]
 
 
+@lru_cache(maxsize=5_000)
 def years_in(text: str) -> list[int]:
     return [int(long) if long else 2000 + int(short) for long, short in YEAR.findall(text)]
 
@@ -181,6 +212,7 @@ def _object(after: str) -> tuple[str, ...]:
 def _mentions(sentence: Sentence, setting: int | None, heading: str, order: int) -> list[Mention]:
     mentions: list[Mention] = []
     found, roles, words = sentence.quantities, roles_of(sentence), frozenset(words_of(sentence.text))
+    dated = _listed_years(sentence)
     for index, (quantity, role) in enumerate(zip(found, roles, strict=True)):
         subject, siblings = _subject(quantity.before), [quantity]
         gap = words_of(_WHEN.sub("", quantity.before))
@@ -202,19 +234,13 @@ def _mentions(sentence: Sentence, setting: int | None, heading: str, order: int)
         if len(siblings) > 1 and not years and role == "new":
             years = years_in(siblings[0].before)
         year = years[0] if len(set(years)) == 1 and "respectively" not in sentence.text else None
-        mentions.append(
-            Mention(
-                quantity,
-                sentence,
-                role,
-                subject,
-                _object(quantity.after),
-                siblings,
-                year,
-                setting,
-                heading,
-                order,
-                words,
-            )
-        )
+        naming = role, subject, _object(quantity.after), siblings
+        mentions.append(Mention(quantity, sentence, *naming, dated.get(quantity, year), setting, heading, order, words))
     return mentions
+
+
+def _listed_years(sentence: Sentence) -> dict[Quantity, int]:
+    """`$5m and $4m in 2024 and 2023, respectively`."""
+    years = list(dict.fromkeys(years_in(sentence.text))) if "respectively" in sentence.text else []
+    lists = [own for own in sentence.lists if len(own) == len(years) > 1]
+    return {quantity: year for own in lists for quantity, year in zip(own, years, strict=True)}

@@ -4,59 +4,58 @@ Most amounts with a word in common are different things, so a pair is reported o
 """
 
 from bisect import bisect_left
-from collections import Counter
 from collections.abc import Iterator
 
 from numeracy.checking.findings import Finding
 from numeracy.checking.quantities import Quantity
 
-from .evidence import weigh
-from .mentions import Mention, topic_of
+from .evidence import Evidence, weigh
+from .mentions import Mention
+from .weights import Signs
 
-ENOUGH = 7  # points
-NEAREST = 4  # mentions either side that share a word, which keeps time linear
+NEAREST = 3  # mentions either side that share a word, which keeps time linear
 
 
 def check_prose(mentions: list[Mention]) -> Iterator[Finding]:
     shown: set[Mention] = set()
-    for odd, rivals in _pairs(mentions):
-        points = {each: weigh(*sorted((each, odd), key=_order)) for each in rivals}
-        other = max(points, key=points.__getitem__)
-        values = {each.quantity.value for each in rivals if points[each] >= ENOUGH - 1}
+    for odd, rivals in rivals_in(mentions):
+        scores = {each: weigh(signs) for each, signs in rivals.items()}
+        other = max(scores, key=scores.__getitem__)
+        values = {each.quantity.value for each in rivals if scores[each] > scores[other] - 0.5}
         # Three values under the same words are a series.
-        if points[other] >= ENOUGH and len(values) == 1 and shown.isdisjoint((odd, other)):
+        if scores[other] > 0 and len(values) == 1 and shown.isdisjoint((odd, other)):
             shown.add(odd)
             own, right = odd.quantity, other.quantity
             reason = f"This is {own.text} here, but {right.text} in “{_phrase(right)}”."
             yield Finding("restated", own.numeral, reason, [right.numeral], own.rewritten(right.value))
 
 
-def _pairs(mentions: list[Mention]) -> Iterator[tuple[Mention, list[Mention]]]:
+def rivals_in(mentions: list[Mention]) -> Iterator[tuple[Mention, dict[Mention, Signs]]]:
     """Each value that the text gives only once, the last first, with the mentions that it may contradict."""
     mentions = [each for each in mentions if each.quantity.value and not each.quantity.in_range]
-    counts = Counter((abs(each.quantity.value), each.quantity.unit) for each in mentions)
-    by_word: dict[tuple[str, str], list[Mention]] = {}
+    evidence, by_key = Evidence(mentions), dict[tuple[str, str], list[Mention]]()
     for mention in mentions:
-        for word in _keys(mention):
-            by_word.setdefault((mention.quantity.unit, word), []).append(mention)
-    for odd in reversed(mentions):
-        if counts[abs(odd.quantity.value), odd.quantity.unit] > 1:
-            continue
+        for key in _keys(mention):
+            by_key.setdefault(key, []).append(mention)
+    for odd in (each for each in reversed(mentions) if evidence.count(each) == 1):
         near: dict[Mention, None] = {}
-        for word in _keys(odd):
-            own = by_word[odd.quantity.unit, word]
+        for own in map(by_key.__getitem__, _keys(odd)):
             middle = bisect_left(own, odd.order, key=_order)
             near |= dict.fromkeys([own[0], *own[max(middle - NEAREST, 0) : middle + NEAREST + 1]])
-        rivals = [
+        alike = [
             each for each in near if each.sentence is not odd.sentence and _may_be_one(each.quantity, odd.quantity)
         ]
-        if rivals and not any(_agree(each.quantity, odd.quantity) for each in rivals):
-            yield odd, rivals
+        # Of two values that are each given once, the later is the one reported.
+        rivals = [each for each in alike if each.order < odd.order or evidence.count(each) > 1]
+        if rivals and not any(_agree(each.quantity, odd.quantity) for each in alike if each.window & odd.window):
+            yield odd, {each: evidence(*sorted((each, odd), key=_order)) for each in rivals}
 
 
-def _keys(mention: Mention) -> list[str]:
-    """Its words, and its digits in an order that a swap leaves as it is."""
-    return [*sorted({*map(topic_of, mention.nearby)}), "".join(sorted(mention.quantity.digits))]
+def _keys(mention: Mention) -> list[tuple[str, str]]:
+    """Its words, its digits in an order that a swap leaves as it is, and its length."""
+    quantity = mention.quantity
+    shapes = ["".join(sorted(quantity.digits)), f"{len(quantity.digits)} at {quantity.roundness}"]
+    return [(quantity.unit, key) for key in (*sorted(mention.window), *shapes)]
 
 
 def _order(mention: Mention) -> int:
@@ -64,7 +63,8 @@ def _order(mention: Mention) -> int:
 
 
 def _may_be_one(first: Quantity, second: Quantity) -> bool:
-    return 1 / 11 < abs(first.value / second.value) < 11
+    is_scaled = first.digits == second.digits and len(first.digits) > 1 and min(first.scale, second.scale) > 1
+    return is_scaled or 1 / 11 < abs(first.value / second.value) < 11
 
 
 def _agree(first: Quantity, second: Quantity) -> bool:

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from numeracy.checking.document import Document
-from numeracy.checking.grids import Line, grid_of
+from numeracy.checking.grids import CHANGE, Line, grid_of
 
-from .mentions import words_of
+from .mentions import topic_of, words_of
 
 _SCALES = {1e3: r"thousand|['’‘]000|000['’]?s", 1e6: r"million|[$€£]m\b", 1e9: r"billion|[$€£]bn\b"}
 
@@ -23,6 +24,14 @@ class Series:
     title: str
     scales: tuple[float, ...]  # what its figures may be counted in; the text may leave that unsaid too
     position: int  # how many tables come before its own
+
+    @cached_property
+    def topics(self) -> frozenset[str]:
+        return frozenset(map(topic_of, self.name))
+
+    @cached_property
+    def names_change(self) -> bool:
+        return bool(CHANGE.search(self.line.heading + self.title[-60:]))
 
 
 def series_in(document: Document) -> Iterator[Series]:

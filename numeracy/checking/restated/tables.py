@@ -3,19 +3,22 @@
 import math
 import re
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 from numeracy.checking.bounds import Bounds, change
 from numeracy.checking.dates import MONTH
 from numeracy.checking.document import Document
 from numeracy.checking.findings import Finding
-from numeracy.checking.grids import CHANGE, Line
+from numeracy.checking.grids import Line
 from numeracy.checking.quantities import Quantity
 from numeracy.checking.roles import MOVE
 
-from .mentions import Mention, words_of, years_in
+from .mentions import Mention, topic_of, words_of, years_in
 from .series import Series, series_in
+from .weights import Signs, digit_signs, points
 
 REACH = 3  # tables either side
 NEAREST = 10  # rows either side that share a word with the text
@@ -23,38 +26,157 @@ WIDEST = 40  # cells of a row that are compared
 _ELSEWHEN = re.compile(
     r"\b(?:quarter|half|months?|Q[1-4]|expects?|expected|forecast|would|will|target|[Ee]xcluding|[Ii]f)\b"
 )
-_TWO_YEARS = re.compile(r"\d{4},? and (?:\w+ ){0,2}(?:\d+, )?\d{4}")
+_DOUBTS = (
+    *("cell taken", "respectively", "another period", "derived", "siblings elsewhere", "coarser cell"),
+    *("another column named", "column not named"),
+)
 _SLIGHT = frozenset(
     words_of("net cash provided used inflow activities segment less add gross value number rate balance")
 )
 
 
-def check_tables(document: Document, mentions: list[Mention]) -> Iterator[Finding]:
-    by_word: dict[str, list[Series]] = {}
-    printed: set[str] = set()
-    for series in series_in(document):
-        for word in series.name:
-            by_word.setdefault(word, []).append(series)
-        printed |= {digits for cell in series.line.cells if cell for digits in _roundings(cell)}
-    corners = {table.rows[0][0] for table in document.tables if table.rows and table.rows[0]}
-    positions = dict(zip(document.blocks, accumulate(int(block in corners) for block in document.blocks), strict=True))
-    for mention in mentions if by_word else []:
-        quantity = mention.quantity
-        is_rare = abs(quantity.value) / quantity.step > 10 * len(printed)
-        if quantity.in_range or quantity.hedge in ("over", "under") or not quantity.value:
-            continue
-        near = _near(by_word, mention, position := positions[mention.sentence.block])
-        agreeing = [own for own in near if any(_agrees(quantity, own, cell) for cell in own.line.cells[:WIDEST])]
-        if agreeing:
-            finding = _other_year(mention, agreeing)
-        else:
-            finding = (
-                None
-                if is_rare and _digits(quantity) in printed
-                else _compare(mention, _in_reach(mention, near, position))
-            )
-        if finding:
-            yield finding
+class Rival(NamedTuple):
+    """A cell that an amount of the text may be meant for."""
+
+    series: Series
+    cell: Quantity
+    line: Line
+    scale: float
+
+
+class Tables:
+    def __init__(self, document: Document, mentions: list[Mention]) -> None:
+        self._by_word: dict[str, list[Series]] = {}
+        self._printed: set[str] = set()
+        self._by_table: dict[int, list[Series]] = {}
+        for series in series_in(document):
+            for word in series.topics:
+                self._by_word.setdefault(word, []).append(series)
+            self._by_table.setdefault(series.position, []).append(series)
+            self._printed |= {digits for cell in series.line.cells if cell for digits in _roundings(cell)}
+        corners = {table.rows[0][0] for table in document.tables if table.rows and table.rows[0]}
+        counts = accumulate(int(block in corners) for block in document.blocks)
+        self._positions = dict(zip(document.blocks, counts, strict=True))
+        self._said = Counter(_digits(each.quantity) for each in mentions)
+        self.mentions = [
+            each
+            for each in (mentions if self._by_table else [])
+            if each.quantity.value and not each.quantity.in_range and each.quantity.hedge not in ("over", "under")
+        ]
+
+    def check(self) -> Iterator[Finding]:
+        for mention in self.mentions:
+            if agreeing := self._agreeing(mention):
+                finding = _other_year(mention, agreeing)
+            else:
+                scores = {rival: weigh(signs) for rival, signs in self._rivals(mention).items()}
+                if scores and scores[best := max(scores, key=scores.__getitem__)] > 0:
+                    finding = _finding(mention.quantity, *best)
+                else:
+                    finding = _other_change(mention, self._in_reach(mention)) if mention.role == "size" else None
+            if finding:
+                yield finding
+
+    def rivals(self, mention: Mention) -> dict[Rival, Signs]:
+        return {} if self._agreeing(mention) else self._rivals(mention)
+
+    def _near(self, mention: Mention, topics: Iterable[str]) -> list[Series]:
+        found: dict[Series, None] = {}
+        for own in (self._by_word.get(word, []) for word in sorted(topics)):
+            middle = bisect_left(own, self._positions[mention.sentence.block], key=lambda series: series.position)
+            found |= dict.fromkeys(own[max(middle - NEAREST, 0) : middle + NEAREST])
+        return list(found)
+
+    def _agreeing(self, mention: Mention) -> list[Series]:
+        near = self._near(mention, {*map(topic_of, (*mention.nearby, *mention.object))})
+        return [series for series in near if _has(series, mention.quantity)]
+
+    def _in_reach(self, mention: Mention) -> list[Series]:
+        """A long report has a row "Sales" for each of its parts, so a far one needs a figure of the text's."""
+        position, others = self._positions[mention.sentence.block], [q for q in mention.siblings if len(_digits(q)) > 2]
+        return [
+            series
+            for series in self._near(mention, mention.topics)
+            if -REACH <= series.position - position < REACH or any(_has(series, other) for other in others)
+        ]
+
+    def _rivals(self, mention: Mention) -> dict[Rival, Signs]:
+        quantity, position = mention.quantity, self._positions[mention.sentence.block]
+        is_printed = _digits(quantity) in self._printed
+        if is_printed and abs(quantity.value) / quantity.step > 10 * len(self._printed):
+            return {}
+        fits = {series: _fit(mention, series) for series in self._in_reach(mention)}
+        # With no word in common, only a slip in many digits can show it.
+        beside = [series for n in (position - 1, position) for series in self._by_table.get(n, [])[:WIDEST]]
+        rivals: dict[Rival, Signs] = {}
+        for series in dict.fromkeys([*fits, *(beside if len(quantity.digits) > 1 else [])]):
+            found = [
+                Rival(series, cell, line, scale)
+                for cell, line in _cells(mention, series)
+                for scale in ((1,) if quantity.is_percent else _scales(quantity, series))
+                if 1 / 11 < abs(cell.value * scale / quantity.value) < 11
+                and (series in fits or quantity.slip_to(cell.value * scale))
+            ]
+            if found and not _has(series, quantity):
+                shared = _row_signs(mention, series, fits) | {"printed elsewhere": is_printed}
+                rivals |= {rival: {**shared, **self._cell_signs(mention, rival)} for rival in found}
+        return rivals
+
+    def _cell_signs(self, mention: Mention, rival: Rival) -> Signs:
+        quantity, (series, cell, line, scale) = mention.quantity, rival
+        years, words = years_in(line.heading), {*words_of(line.heading)}
+        others = [each for each in mention.sentence.quantities[:8] if each is not quantity and len(each.digits) > 1]
+        return {
+            **digit_signs(quantity, cell.value * scale),
+            "its year": mention.year in years,
+            "the year at hand": not mention.year and mention.setting in years,
+            "a year that is not named": bool(years) and {*years}.isdisjoint(years_in(mention.sentence.text)),
+            "another column named": any(
+                mention.words & {*words_of(each.heading)} - words for each in series.across[:WIDEST]
+            ),
+            "coarser cell": cell.step * scale > quantity.step * 1.01 and not quantity.hedge,
+            "column named": bool(words & mention.words),
+            "column not named": bool(words) and not (years or line.is_change or words & mention.words),
+            "cell taken": any(_agrees(other, series, cell) for other in others),
+            "cell said elsewhere": str(round(abs(cell.value) * scale / quantity.step)) in self._said,
+            "column in common": any(_agrees(q, series, each) for q in others for each in line.cells[:WIDEST]),
+            "a change": mention.role == "size",
+            "said again": self._said[_digits(quantity)] > 1,
+        }
+
+
+def weigh(signs: Signs) -> float:
+    """Above 0, they are one quantity. Where the text names the row, the digits need not look like a slip."""
+    is_near = signs["name nearby"] == 1 and signs["best fit"] and signs["words that the table lacks"] < 2
+    is_plain = (signs["named"] or is_near) and signs["ratio"] < math.log(2) and not any(map(signs.get, _DOUBTS))
+    score = points("table", signs)
+    return max(score, 0.1 * math.exp(min(score, 0))) if is_plain else score  # the likeliest plain one still wins
+
+
+def _row_signs(mention: Mention, series: Series, fits: dict[Series, float]) -> dict[str, float]:
+    quantity, text, fit = mention.quantity, mention.sentence.text, fits.get(series, 0)
+    others = [each for each in mention.sentence.quantities[:8] if each is not quantity and len(_digits(each)) > 1]
+    anchors = [other for other in others if _has(series, other)]
+    return {
+        "fit": fit,
+        "named": fit >= 1,
+        "best fit": 0 < fit == max(fits.values(), default=0),
+        "name nearby": len(series.topics & mention.window) / max(len(series.topics), 1),
+        "name in the sentence": len(series.topics & mention.topics) / max(len(series.topics), 1),
+        "words in common": min(len(series.topics & mention.window), 3),
+        "words that the table lacks": min(len(mention.nearby - series.context), 3),
+        "row in common": min(max((len(_digits(each)) for each in anchors), default=0), 4),
+        "row shared with a sibling": any(each in mention.siblings for each in anchors),
+        "siblings elsewhere": len(mention.siblings) > 1 and not anchors,
+        "another period": bool(_ELSEWHEN.search(text) and not _ELSEWHEN.search(series.line.heading + series.title)),
+        "respectively": "respectively" in text and not mention.year,
+        "derived": _is_derived(quantity, series),
+        "percent": quantity.is_percent,
+    }
+
+
+def _has(series: Series, quantity: Quantity) -> bool:
+    return any(_agrees(quantity, series, cell) for cell in series.line.cells[:WIDEST])
 
 
 def _digits(quantity: Quantity) -> str:
@@ -67,26 +189,6 @@ def _roundings(cell: Quantity) -> list[str]:
     return [str(round(int(digits) / 10**dropped)) for dropped in range(max(len(digits) - 2, 1))]
 
 
-def _near(by_word: dict[str, list[Series]], mention: Mention, position: int) -> list[Series]:
-    found: dict[Series, None] = {}
-    for word in sorted(mention.nearby | {*mention.object}):
-        own = by_word.get(word, [])
-        middle = bisect_left(own, position, key=lambda series: series.position)
-        found |= dict.fromkeys(own[max(middle - NEAREST, 0) : middle + NEAREST])
-    return list(found)
-
-
-def _in_reach(mention: Mention, near: list[Series], position: int) -> list[Series]:
-    """A long report has a row "Sales" for each of its parts, so a far one needs a figure in common with the text."""
-    others = [each for each in mention.siblings if len(_digits(each)) > 2]
-    return [
-        series
-        for series in near
-        if -REACH <= series.position - position < REACH
-        or any(_agrees(other, series, cell) for other in others for cell in series.line.cells[:WIDEST])
-    ]
-
-
 def _scales(quantity: Quantity, series: Series) -> tuple[float, ...]:
     if quantity.is_percent or quantity.unit == "cents":
         return (1, 100)
@@ -96,8 +198,8 @@ def _scales(quantity: Quantity, series: Series) -> tuple[float, ...]:
 def _agrees(quantity: Quantity, series: Series, cell: Quantity | None) -> bool:
     if not cell or (cell.is_percent and quantity.unit not in ("%", "points", "")):
         return False
-    own, said = Bounds.around(abs(cell.value), cell.step / 2), abs(quantity.bounds)
-    return any((own * scale).meets(said) for scale in _scales(quantity, series))
+    said, size, reach = quantity.size, abs(cell.value), cell.step * 0.500001
+    return any(said.low <= (size + reach) * by and (size - reach) * by <= said.high for by in _scales(quantity, series))
 
 
 def _fit(mention: Mention, series: Series) -> float:
@@ -122,41 +224,6 @@ def _fit(mention: Mention, series: Series) -> float:
     return best
 
 
-def _compare(mention: Mention, near: list[Series]) -> Finding | None:
-    quantity, text = mention.quantity, mention.sentence.text
-    if _ELSEWHEN.search(text) and not any(_ELSEWHEN.search(each.line.heading) for each in near):
-        return None
-    if "respectively" in text and not _TWO_YEARS.search(text):
-        return None
-    others = [each for each in mention.siblings if each is not quantity and len(_digits(each)) > 1]
-    is_rare = any(len(_digits(other)) > 2 for other in others)
-    choices = []
-    for series in near:
-        anchors = [cell for cell in series.line.cells[:WIDEST] for other in others if _agrees(other, series, cell)]
-        if not (fit := _fit(mention, series)) or _is_derived(quantity, series):
-            continue
-        cells = list(_cells(mention, series))
-        is_named = (fit >= 1 and _has_column(mention, cells)) or bool(anchors and (is_rare or fit > 0.3))
-        limit = math.log(11 if anchors or (mention.subject and mention.year) else 3)
-        for cell, line in cells:
-            for scale in (1,) if quantity.is_percent else _scales(quantity, series):
-                distance = abs(math.log(abs(cell.value * scale / quantity.value)))
-                slip = quantity.slip_to(cell.value * scale)
-                # The fewer the words that match, the more digits have to.
-                is_typo = slip and len(_digits(quantity)) + (slip == "swap") + (fit >= 0.5) - (fit < 0.15) > 3
-                if cell not in anchors and distance < limit and (is_named or is_typo):
-                    choices.append(((fit + bool(anchors) + bool(is_typo), -distance), series, cell, line, scale))
-    if choices:
-        return _finding(quantity, *max(choices, key=lambda choice: choice[0])[1:])
-    return _other_change(mention, near) if mention.role == "size" else None
-
-
-def _has_column(mention: Mention, cells: list[tuple[Quantity, Line]]) -> bool:
-    """Whether the columns are years or the text names one. Otherwise it may speak of a case that the table lacks."""
-    headings = [line.heading for _, line in cells]
-    return len(headings) == 1 or any(years_in(each) or mention.words & {*words_of(each)} for each in headings)
-
-
 def _finding(quantity: Quantity, series: Series, cell: Quantity, line: Line, scale: float) -> Finding:
     where = ", ".join(filter(None, (series.line.heading.strip(), line.heading.strip())))
     reason = f"The text says {quantity.text}, but the table has {cell.text} for “{where}”."
@@ -174,8 +241,7 @@ def _cells(mention: Mention, series: Series) -> Iterator[tuple[Quantity, Line]]:
             continue
         is_change = line.is_change
         is_percent = cell.is_percent or line.is_percent or (series.line.is_percent and not is_change)
-        names_change = CHANGE.search(series.line.heading + series.title[-60:]) and not is_change
-        if quantity.is_percent != is_percent or ((mention.role == "size") != is_change and not names_change):
+        if quantity.is_percent != is_percent or ((mention.role == "size") != is_change and not series.names_change):
             continue
         years = years_in(line.heading) or years_in(series.line.heading)
         if is_change:  # unless its heading says, it is that of the latest year
@@ -210,7 +276,7 @@ def _other_year(mention: Mention, agreeing: list[Series]) -> Finding | None:
     cells = [
         (cell, line)
         for cell, line in _cells(mention, series)
-        if years_in(line.heading) and not re.search(MONTH, line.heading)
+        if years_in(line.heading) and not line.is_change and not re.search(MONTH, line.heading)
     ]
     said = [
         line for cell, line in zip(series.line.cells, series.across, strict=True) if _agrees(quantity, series, cell)
