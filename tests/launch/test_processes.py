@@ -22,6 +22,7 @@ def rankings(folder):
     ]
 
 
+@pytest.mark.slow
 def test_two_processes_train_like_one_and_score_exactly_like_one(cli, mnp_args, here):
     cli("evaluate", *mnp_args, "split=val", "run_dir=count").ok()
     # The last step of an epoch has one example, so one process idles; the others take several passes.
@@ -52,6 +53,7 @@ def test_two_processes_train_like_one_and_score_exactly_like_one(cli, mnp_args, 
     np.testing.assert_allclose(*keys, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_fewer_examples_than_processes(cli, mnp_args, here):
     for part, text in (("train", "Bake for 5 hours"), ("dev", "Take 7 days"), ("test", "Boil for 5 minutes")):
         write(here / "d" / f"{part}.txt", text)
@@ -63,6 +65,7 @@ def test_fewer_examples_than_processes(cli, mnp_args, here):
     ]
 
 
+@pytest.mark.slow
 def test_folds_on_two_processes_with_an_encoder_on_the_plain_path(cli, models, published, here):
     options = ["task=qnli", "data=redditnli", f"data.path={published}", "data.folds=2", "data.max_tokens=100"]
     options += [f"model.name={models['distilbert']}", "trainer.precision=32"]

@@ -67,6 +67,7 @@ def test_a_recipes_job_on_two_processes_does_not_sweep_again(cli, mnp_args, here
     assert json.loads(record.read_text())["hardware"]["processes"] == 2
 
 
+@pytest.mark.slow
 def test_a_failed_job_does_not_stop_the_rest_and_finished_ones_are_skipped(cli, mnp_args, here):
     cli("evaluate", *mnp_args, "knn.layer=1", "runs_root=s").ok()
     result = cli("evaluate", "-m", *mnp_args, "knn.layer=99,1,2", "run_dir=s")
