@@ -6,6 +6,7 @@ from itertools import product
 from numeracy.configs.groups import read_content, read_option
 from numeracy.configs.keys import split_list
 from numeracy.errors import UserError
+from numeracy.tasks import TASKS
 
 Job = tuple[str, dict[str, str]]  # the command, and its key=value settings
 
@@ -23,7 +24,9 @@ def jobs_of(command: str, given: Mapping[str, str], lists: bool) -> list[Job]:
     for point in _points(axes):
         for grid in _grids(point):
             for own in _points({key: values for key, values in grid.items() if not _is_chosen(key, point)}):
-                job = (own.pop("command", command), own | point)
+                generated = own.get("task") in TASKS and TASKS[own["task"]].generated  # the files are for the others
+                shared = {key: value for key, value in point.items() if not (generated and key == "data.path")}
+                job = (own.pop("command", command), own | shared)
                 jobs += [] if job in jobs else [job]
     return jobs
 

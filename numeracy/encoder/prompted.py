@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from numeracy.encoder.decoder import Decoder
+from numeracy.encoder.decoder import CACHED, Decoder, Ids
 from numeracy.encoder.framing import framed
 from numeracy.encoder.methods import Methods
 from numeracy.encoder.tokens import Batch
@@ -38,16 +38,23 @@ class Prompted(Decoder):
         return [f" {self.notation(answer)}\n" for answer in self.wording or options_of(pair, len(self.labels))]
 
     def classify(self, batch: Batch) -> Tensor:
-        return torch.stack(list(map(self._scores, batch.examples)))
+        prompts, answers = zip(*map(self._encoded, batch.examples), strict=True)
+        longest, room = max(map(len, prompts)), max(len(ids) for own in answers for ids in own)
+        if longest + room > self.limit and not self._warned:
+            warn(f"Some prompts lose their start, as the model reads {self.limit:,} tokens. Use fewer shots.")
+            self._warned = True
+        # Where one is cut, each runs alone, so that how much it loses does not depend on the others.
+        at_once = 1 if longest + room > self.limit else max(CACHED // (len(self.labels) * (longest + room)), 1)
+        scores: list[Tensor] = []
+        for at in range(0, len(prompts), at_once):
+            some = answers[at : at + at_once]
+            parents, rests = [row for row, own in enumerate(some) for _ in own], [ids for own in some for ids in own]
+            context = self.start(prompts[at : at + at_once], max(map(len, rests)))
+            scores += self.continued(context, parents, rests).split(list(map(len, some)))
+        return torch.stack([F.pad(own, (0, len(self.labels) - len(own)), value=-torch.inf) for own in scores])
 
-    def _scores(self, example: Example) -> Tensor:
+    def _encoded(self, example: Example) -> tuple[Ids, list[Ids]]:
         prompt = self.backend.encode(self.shots + self._asked(example.masked(BLANK, REACH), example.pair)).ids[:-1]
         written = [":", *(f":{answer}" for answer in self._answers(example.pair))]
         colon, *encoded = self.backend.encode_batch_fast(written, add_special_tokens=False)
-        answers = [encoding.ids[len(colon) :][: self.limit // 2] for encoding in encoded]
-        room = max(map(len, answers))
-        if len(prompt) + room > self.limit and not self._warned:
-            warn(f"Some prompts lose their start, as the model reads {self.limit:,} tokens. Use fewer shots.")
-            self._warned = True
-        scores = self.continued(self.start([prompt], room), [0] * len(answers), answers)
-        return F.pad(scores, (0, len(self.labels) - len(answers)), value=-torch.inf)
+        return prompt, [encoding.ids[len(colon) :][: self.limit // 2] for encoding in encoded]

@@ -87,7 +87,10 @@ def test_a_classifier_reads_the_last_token_of_each_text(source):
 def test_options_are_scored_by_their_likelihood_after_the_shots(source):
     source.methods.answers, source.methods.shots = PROMPTED, [["Which is red?", as_pair("sky", "rose"), "option 2"]]
     encoder = load_classifier(source, ["option 1", "option 2", "option 3"]).encoder.eval()
-    (logits,) = encoder.classify(batch_of(source, [Example.question("Which is more?", ["12 eggs", "3"])], False))
+    longer = Example.question("Which of these three is the most by far?", ["1", "2", "3"])  # pads the other
+    _, logits = encoder.classify(
+        batch_of(source, [longer, Example.question("Which is more?", ["12 eggs", "3"])], False)
+    )
     prompt = "Which is red?\nAnswer: rose\n\nWhich is more?\nAnswer:"
     expected = [likelihood(encoder.model, source, prompt, f" {option}\n") for option in ("12 eggs", "3")]
     assert logits.tolist() == pytest.approx([*expected, -np.inf], abs=2e-3)

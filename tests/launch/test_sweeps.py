@@ -43,6 +43,9 @@ def test_a_dry_run_lists_the_grid_with_each_cn_model_once_before_it(cli, here):
         (["experiment=chen_table4", "preset=cheap"], 5 * 8 + 2),
         (["experiment=chen_table5", "data=qqa"], 5 + 2),
         (["experiment=sakamoto_table10"], 2),
+        (["experiment=representations"], 3 * (11 + 19) + 4),
+        (["experiment=finnum_routes"], 5),
+        (["experiment=q101_routes"], 6 * 4 + 2),
     ],
 )
 def test_recipes_have_the_papers_cells(cli, arguments, count):

@@ -6,13 +6,20 @@ from decimal import Decimal
 from numeracy.encoder.embeddings.base import NumberEmbedding
 
 DIGITS, POWERS = 16, range(-8, 20)
-SIZES = [10, *(max(5 * 0.7**place, 1) for place in range(DIGITS))]  # of the exponent's part, and each digit's
+
+
+def _point(angle: float, radius: float) -> tuple[float, float]:
+    return radius * math.sin(angle), radius * math.cos(angle)
+
+
+# Earlier digits are louder. Much larger features would drown the token's position.
+_DIGITS = [[_point(digit / 4.5 - 1, max(2 * 0.7**place, 0.3)) for digit in range(10)] for place in range(DIGITS)]
 
 
 class Significand(NumberEmbedding):
-    """`4,521,000` has the digits of `45,210`, so what is learnt of one size holds for another.
+    """`4,521,000` has the digits of `45,210`, so what is learnt of one size can hold for another.
 
-    Each part is an angle. That keeps their order, and gives all numerals one length, which a layer norm then leaves be.
+    Each part is a point on an arc. That keeps its order, and gives the features of all numerals one length.
     """
 
     @classmethod
@@ -21,7 +28,7 @@ class Significand(NumberEmbedding):
 
     def features(self, value: Decimal) -> list[float]:
         power = min(max(value.adjusted(), POWERS[0]), POWERS[-1]) if value else POWERS[0] - 1
-        digits = (*value.as_tuple().digits, *[0] * DIGITS)[:DIGITS]
-        angles = [(power - 5) / 12, *((digit - 4.5) / 4.5 for digit in digits)]
-        waves = [size * wave(angle) for wave in (math.sin, math.cos) for size, angle in zip(SIZES, angles, strict=True)]
-        return [-1.0 if value < 0 else 1.0, *waves]
+        features = [-0.4 if value < 0 else 0.4, *_point((power - 5) / 12, 2.4)]
+        for points, digit in zip(_DIGITS, (*value.as_tuple().digits, *[0] * DIGITS), strict=False):
+            features += points[digit]
+        return features

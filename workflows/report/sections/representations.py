@@ -65,7 +65,7 @@ def table(found: Sequence[tuple[str, Study]]) -> Table:
 
 def _columns(name: str, study: Study) -> Iterator[tuple[str, dict]]:
     run = study[PLAIN].first
-    scores = [run.headline, *([HARD] if names_under(f"{run.split}/hard/", run.metrics) else [])]
+    scores = [run.headline, *([HARD] if _hard_sets(run) else [])]
     scores += ["knnlm/top1_err10"] if run.task.kind == NUMERALS else []
     for score in dict.fromkeys(scores):
         having = {method: pool for method, pool in study.items() if score == HARD or pool.has(score)}
@@ -79,11 +79,14 @@ def _columns(name: str, study: Study) -> Iterator[tuple[str, dict]]:
         yield f"{name}: error of log₁₀", {method: f"{statistics.fmean(each):.3f}" for method, each in errors.items()}
 
 
+def _hard_sets(run: Run) -> list[str]:
+    return list(filter(run.has, (f"hard/{name}/f1_micro" for name in names_under(f"{run.split}/hard/", run.metrics))))
+
+
 def _estimate(run: Run, score: str) -> Estimate:
     if score != HARD:
         return estimate(run, score)
-    sets = names_under(f"{run.split}/hard/", run.metrics)
-    mean = over_datasets([estimate(run, f"hard/{name}/f1_micro") for name in sets])
+    mean = over_datasets([estimate(run, name) for name in _hard_sets(run)])
     return Estimate(mean.value, mean.low, mean.high)
 
 
