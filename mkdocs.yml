@@ -42,6 +42,7 @@ nav:
       - checking.md
   - Methods:
       - methods.md
+      - representations.md
       - search.md
       - plausibility.md
   - Measurements:
