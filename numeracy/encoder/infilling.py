@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from functools import cached_property
 from heapq import nlargest
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import torch
 from torch import Tensor
@@ -49,7 +49,8 @@ class Tree:
 class Infiller(Decoder):
     def __init__(self, model: Any, tokenizer: Any, notation: Notation, values: Sequence[str]) -> None:
         super().__init__(model)
-        self.backend, self.mask, self.notation, self.values = framed(tokenizer), mask_of(tokenizer), notation, values
+        self.backend, self.notation, self.values = framed(tokenizer), notation, values
+        self.mask = cast(int, mask_of(tokenizer))  # `framed` refuses a decoder without one
 
     def vocabulary(self, tokenizer: Any) -> ListedValues:
         return ListedValues(tokenizer, self.values)

@@ -25,8 +25,8 @@ def test_each_method_is_tested_against_the_plain_model_seed_by_seed(here):
         {"plain": 0.75, "10e notation": 0.95, "xval embedding": 0.74}
     )
     p = 2 * stats.ttest_rel(scores["notation=10e"], scores[""]).pvalue
-    assert report.cell(TABLE, "T2 against plain", "10e")["value"] == f"+20.00, p {p:.3f}: better"
-    assert report.cell(TABLE, "T2 against plain", "xval")["value"].endswith("cannot be told apart")
+    assert report.cell(TABLE, "T2 against plain", "10e")["value"] == f"better: +20.00, p {p:.3f}"
+    assert report.cell(TABLE, "T2 against plain", "xval")["value"].startswith("cannot be told apart: -1.00")
 
 
 def test_the_papers_own_methods_get_no_such_table(here):

@@ -142,7 +142,7 @@ class Job:
     @property
     def name(self) -> str:
         config = self.config
-        model = PREFIXES.get(self.pretraining, "").lower() + config.model.label
+        model = f"{PREFIXES.get(self.pretraining, '').lower()}{config.model.label}"
         written = config.notation if config.model.number_embedding == NONE else config.model.number_embedding
         named = (written, config.mnp.head != VOCABULARY and config.mnp.head, config.module)
         methods = [re.split("[.:]", path)[-1] for path in named if path]

@@ -96,7 +96,7 @@ def _tests(by_seed: dict[str, dict[int, Estimate]], score: str) -> dict[str, str
         if method != PLAIN and len(seeds := sorted(set(own) & set(plain))) > 1:
             tests[method] = seed_difference(*([side[seed].value for seed in seeds] for side in (own, plain)))
     return {
-        method: f"{'+' * (test.estimate.value > 0)}{percent(test.estimate.value)}, p {lines_of(Chance(p))[0]}: "
-        + verdict(score, test, p)
+        method: f"{verdict(score, test, p)}: {'+' * (test.estimate.value > 0)}{percent(test.estimate.value)}, "
+        f"p {lines_of(Chance(p))[0]}"
         for (method, test), p in zip(tests.items(), holm([test.p for test in tests.values()]), strict=True)
     }
