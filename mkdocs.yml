@@ -44,7 +44,6 @@ nav:
       - methods.md
       - representations.md
       - search.md
-      - plausibility.md
   - Measurements:
       - results.md
       - best.md

@@ -125,6 +125,6 @@ def test_a_missing_model_is_named(random_model, tmp_path):
 def test_the_shipped_model_finds_slips_and_passes_the_correct_text():
     detector = Implausible(0.02)
     assert list(detector(Document.of(REPORT))) == []
-    for right, wrong in [("51 million", "51 billion"), ("62", "620"), ("25", "25,000")]:
+    for right, wrong in [("51 million", "51 billion"), ("62", "620"), ("7", "7,000")]:
         findings = detector(Document.of(REPORT.replace(right, wrong)))
         assert (wrong, right) in [(finding.numeral.text, finding.suggestion) for finding in findings]
