@@ -139,7 +139,9 @@ def test_each_recipes_cheap_variant_runs(cli, models, published, recipe_runs, ex
         return
     for task in tasks:  # in this process, which spares each job its start-up
         folder = cli(*task.arguments).ok().out.rpartition("Results: ")[2].strip()
-        assert metrics_of(folder)["test/count"] > 0
+        chooses = experiment.endswith("_routes") and task.request.config.task != "arithmetic"
+        assert metrics_of(folder)["val/count" if chooses else "test/count"] > 0
+        assert ("test/count" in metrics_of(folder)) != chooses
 
 
 def test_fetch_names_what_it_made_sure_of(cli, mnp_args, published):
