@@ -1,8 +1,9 @@
 """Labels as real files have them: missing, hidden, or spelt in several ways."""
 
 import re
-from collections import Counter
-from collections.abc import Mapping, Sequence
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 
 from numeracy.errors import UserError
 from numeracy.system.terminal import warn
@@ -22,6 +23,7 @@ def labelled(parts: Mapping[str, Sequence[Example]]) -> tuple[dict[str, list[Exa
     counts = Counter(spelling[row.label] for name, part in parts.items() if name != "test" for row in part)
     missing = {*NO_LABEL, *([HIDDEN] if _hides_labels(counts) else [])}
     _check_classes(Counter({label: count for label, count in counts.items() if label not in missing}))
+    _warn_of_look_alikes(set(spelling.values()) - missing)
     kept, left_out = {}, 0
     for name, part in parts.items():
         if name == "test" and {spelling[row.label] for row in part} <= {*NO_LABEL, HIDDEN}:
@@ -66,3 +68,12 @@ def _check_classes(counts: Counter[str]) -> None:
             f"{counts.total():,} rows have {len(counts):,} different labels, such as '{next(iter(counts))[:40]}', so "
             "these are no classes. Name the right column with data.columns.label."
         )
+
+
+def _warn_of_look_alikes(labels: Iterable[str]) -> None:
+    alike = defaultdict(list)
+    for label in sorted(labels):
+        alike[unicodedata.normalize("NFKC", label).rstrip(".,;:!")].append(f"'{label}'")
+    for spellings in alike.values():
+        if len(spellings) > 1:
+            warn(f"The labels {' and '.join(spellings)} are separate classes. If they mean the same, spell them alike.")

@@ -41,6 +41,12 @@ def test_one_class_has_one_spelling(tmp_path):
     assert data.labels == ["0", "1"] and [row.label for row in data.examples["test"]] == ["0", "1", "1"]
 
 
+@pytest.mark.parametrize(("other", "warned"), [("good.", True), ("ｇｏｏｄ", True), ("good+", False), (".good", False)])
+def test_labels_that_look_alike_are_named(tmp_path, capsys, other, warned):
+    _ = dataset("qnli", "table", table(tmp_path / "a.csv", ["good", "bad", other] * 9)).rows
+    assert (f"'good' and '{other}' are separate classes" in capsys.readouterr().err) == warned
+
+
 @pytest.mark.parametrize(
     ("labels", "cause"),
     [
