@@ -5,14 +5,12 @@ python -m benchmarks.checking RUN --numerals 1000 10000
 
 import argparse
 import json
-import os
 import random
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
+from benchmarks.cost import cost_of
 from numeracy import find_numerals
 
 SENTENCES = (Path(__file__).parent.parent / "datamodules" / "demo.txt").read_text().splitlines()
@@ -37,10 +35,8 @@ def main() -> None:
             document, report = Path(folder, "document.txt"), Path(folder, "report.json")
             write_document(document, numerals, " " if options.one_line else "\n")
             command = [sys.executable, "-m", "numeracy", "check", f"run={options.run}", str(document), f"out={report}"]
-            start = time.perf_counter()
-            usage = os.wait4(subprocess.Popen(command).pid, 0)[2]
-            seconds, count = time.perf_counter() - start, json.loads(report.read_text())["numerals"]
-            print(f"{count:,} numerals: {seconds:.1f} s, {usage.ru_maxrss / 1e6:.2f} GB", flush=True)
+            cost, count = cost_of(command), json.loads(report.read_text())["numerals"]
+            print(f"{count:,} numerals: {cost.seconds:.1f} s, {cost.peak_gb:.2f} GB", flush=True)
 
 
 if __name__ == "__main__":

@@ -9,10 +9,8 @@ python -m benchmarks.plausibility speed PROSE
 import argparse
 import json
 import re
-import subprocess
 import sys
 import tempfile
-import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -20,6 +18,7 @@ from typing import NamedTuple
 
 import torch
 
+from benchmarks.cost import cost_of
 from benchmarks.prose import SOURCES, read_prose
 from benchmarks.slips import Sample, samples
 from numeracy.checking.document import Document, Located
@@ -34,11 +33,6 @@ from numeracy.system.storage import fingerprint, write_json
 
 MODEL, REVISION = "HuggingFaceTB/SmolLM2-135M", "93efa2f097d58c2a74874c7e644dbc9b0cee75a2"
 CORRECT_WEIGHT, PENALTY = 5.0, 1.0  # of a correct amount against a slip; on the squares of the weights
-# A child's peak memory starts at its parent's, so a small process starts the command that is measured.
-METER = """import resource, subprocess, sys
-subprocess.run(sys.argv[1:], stdout=sys.stderr)
-used = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(f"{used.ru_utime + used.ru_stime:.1f} s of CPU, {used.ru_maxrss / 1e6:.2f} GB")"""
 
 
 class Judged(NamedTuple):
@@ -160,12 +154,11 @@ def speed(folder: Path, numerals: int, kinds: str) -> None:
         document, out = Path(scratch, "document.md"), Path(scratch, "findings.json")
         document.write_text("\n\n".join(blocks), encoding="utf-8")
         command = [sys.executable, "-m", "numeracy", "check", str(document), f"kinds={kinds}", f"out={out}"]
-        started = time.monotonic()
-        usage = subprocess.check_output([sys.executable, "-c", METER, *command], text=True).strip()
+        cost = cost_of(command)
         found = json.loads(out.read_text())
     print(
-        f"{found['numerals']:,} numerals: {time.monotonic() - started:.1f} s, {usage}; "
-        f"{dict(Counter(each['kind'] for each in found['findings']))}"
+        f"{found['numerals']:,} numerals: {cost.seconds:.1f} s, {cost.cpu_seconds:.1f} s of CPU, "
+        f"{cost.peak_gb:.2f} GB; {dict(Counter(each['kind'] for each in found['findings']))}"
     )
 
 

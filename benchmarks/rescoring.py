@@ -6,11 +6,11 @@ python -m benchmarks.rescoring RELEASE data=finnum data.path=DIR model=tiny
 import argparse
 import json
 import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
+
+from benchmarks.cost import cost_of
 
 
 def evaluate(code: Path, name: str, folder: Path, *settings: str) -> None:
@@ -24,13 +24,12 @@ def evaluate(code: Path, name: str, folder: Path, *settings: str) -> None:
         f"run_dir={folder}",
         "wandb.mode=disabled",
     ]
-    start, environment = time.perf_counter(), os.environ | {"PYTHONPATH": str(code.resolve())}
-    _, failed, usage = os.wait4(subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL).pid, 0)
-    if failed:
+    cost = cost_of(command, os.environ | {"PYTHONPATH": str(code.resolve())})
+    if cost.exit_code:
         sys.exit(f"{name} failed.")
-    seconds, scores = time.perf_counter() - start, json.loads((folder / "metrics.json").read_text())
+    scores = json.loads((folder / "metrics.json").read_text())
     shown = " | ".join(f"{100 * scores[f'val/{key}']:.2f}" for key in ("knnlm/top1_err0", "slips/auroc"))
-    print(f"| {name} | {seconds:.1f} | {usage.ru_utime + usage.ru_stime:.1f} | {shown} |", flush=True)
+    print(f"| {name} | {cost.seconds:.1f} | {cost.cpu_seconds:.1f} | {shown} |", flush=True)
 
 
 def main() -> None:
