@@ -33,7 +33,7 @@ def pdf(path, story=None, **options):
 
 def html(path):
     rows = "".join("<tr>" + "".join(f"<td>{cell}" for cell in row) + "\n" for row in ROWS)
-    head = "<!doctype html><title>Issue 7</title><style>p { width: 300px }</style><script>let a = 99</script>"
+    head = "<!doctype html><title>Volume 7</title><style>p { width: 300px }</style><script>let a = 99</script>"
     write(path, f"{head}\n<p>{OPENING}\n<p>{SLIP.replace('200', '<b>200</b>')}\n<table>{rows}</table><pre>{CODE}</pre>")
 
 
