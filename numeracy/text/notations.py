@@ -3,13 +3,13 @@
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterable
-from decimal import MAX_EMAX, MIN_EMIN, ROUND_HALF_EVEN, Context
+from decimal import MAX_EMAX, MIN_EMIN, ROUND_HALF_EVEN, Context, Decimal
 from itertools import product, zip_longest
 from typing import Any
 
 from numeracy.errors import UserError, did_you_mean
 from numeracy.system.plugins import import_object, is_import_path
-from numeracy.text.numerals import NUMERAL, Numeral
+from numeracy.text.numerals import EXACT, NUMERAL, Numeral, canonical
 from numeracy.text.styles import Style
 
 
@@ -24,6 +24,10 @@ class Notation:
     def traits(self, token: str) -> dict[str, float]:
         """Return a new token's first embedding, as its length along each of some named, fixed directions."""
         return {}
+
+    def restore(self, text: str) -> str:
+        """Write the numerals of a model's output plainly again. Forms such as `1,234` and `1.2E+03` need nothing."""
+        return text
 
     def __call__(self, text: str) -> str:
         return NUMERAL.sub(lambda match: self._checked(Numeral(match.start(), match.end(), match[0])), text)
@@ -70,8 +74,13 @@ class Original(Notation):
 class Digit(Notation):
     """`67,000` becomes `6 7 , 0 0 0`."""
 
+    _SPACED = re.compile(r"(?:(?<![^\s$(-])\.|(?<!\d)(?<!\d[.,])\d)(?: (?:[.,] )?\d(?![.,]?\d))+")
+
     def rewrite(self, numeral: Numeral) -> str:
         return " ".join(numeral.text)
+
+    def restore(self, text: str) -> str:
+        return self._SPACED.sub(lambda found: found[0].replace(" ", ""), text)
 
 
 class Scientific(Notation):
@@ -100,6 +109,7 @@ class LinedUp(Notation):
         *(f"[{place}:{above}{own}]" for place, above, own in product(PLACES, ["", *DIGITS], DIGITS)),
     )
     _SIGNED = Style(signs=True)
+    _COLUMNS = r"(?:\[(?P<above>[+-])(?P<own>[+-])\] ?)?(?P<places>(?: ?\[-?\d\d?:\d\d?\])+)"
 
     def _by_place(self, written: str) -> dict[int, str]:
         """Return the digit at each place, or nothing if a place has no token: such a numeral stays as it is."""
@@ -128,6 +138,16 @@ class LinedUp(Notation):
             done, above, above_sign = end, own, sign
         return "".join([*parts, text[done:]])
 
+    def restore(self, text: str) -> str:
+        return re.sub(self._COLUMNS, self._row, re.sub(rf"\[#\](?=[^\[]*{self._COLUMNS})", self._row, text))
+
+    @staticmethod
+    def _row(found: re.Match[str]) -> str:
+        """Read the lower row of some columns, or the upper one for the `[#]` that comes before them."""
+        row, sign = (0, found["above"]) if found[0] == "[#]" else (-1, found["own"])
+        digits = [(place, column[row]) for place, column in re.findall(r"(-?\d+):(\d+)", found["places"])]
+        return " " * found[0].startswith(" ") + "-" * (sign == "-") + _from_places(digits)
+
     def traits(self, token: str) -> dict[str, float]:
         """Give all tokens shared directions for place and digits, so a place that training never shows has them too."""
         place, _, digits = token[1:-1].partition(":")
@@ -146,6 +166,9 @@ class NumeroLogic(Notation):
         digits = numeral.text.replace(",", "")
         return f"{{{'.'.join(str(len(part)) for part in digits.split('.'))}:{digits}}}"
 
+    def restore(self, text: str) -> str:
+        return re.sub(r"\{\d+(?:\.\d+)?:(\d*\.?\d+)\}", r"\1", text)
+
 
 class RightToLeft(Notation):
     """Commas make a tokenizer group digits in threes from the right (Singh and Strouse 2024): `1,234,567`."""
@@ -162,6 +185,21 @@ class TenE(Notation):
     def rewrite(self, numeral: Numeral) -> str:
         whole, _, fraction = numeral.text.replace(",", "").partition(".")
         return " ".join(f"{digit} 10e{len(whole) - 1 - at}" for at, digit in enumerate(whole + fraction))
+
+    def restore(self, text: str) -> str:
+        def plainly(found: re.Match[str]) -> str:
+            return _from_places((place, digit) for digit, place in re.findall(r"(\d) 10e(-?\d+)", found[0]))
+
+        return re.sub(r"(?<!\d)\d 10e-?\d{1,3}(?: \d 10e-?\d{1,3})*(?!\d)", plainly, text)
+
+
+def _from_places(digits: Iterable[tuple[str, str]]) -> str:
+    """Write places and their digits as a numeral. A place that does not fall starts another."""
+    values, last = list[Decimal](), None
+    for place, digit in digits:
+        before = values.pop() if last is not None and int(place) < last else 0
+        values.append(EXACT.add(before, EXACT.scaleb(int(digit), last := int(place))))
+    return "; ".join(canonical(f"{value:f}") for value in values)
 
 
 class Placeholder(Notation):

@@ -2,17 +2,17 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from decimal import Decimal
 from fractions import Fraction
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from numeracy.text.amounts import SCALES
+from numeracy.text.amounts import GAP, SCALE, SCALES, any_of, english
 from numeracy.text.dates import MONTH
 from numeracy.text.digits import CURRENCY, VULGAR
-from numeracy.text.notations import Digit, LinedUp, Notation, NumeroLogic, TenE
-from numeracy.text.number_words import SMALL
+from numeracy.text.notations import Notation
+from numeracy.text.number_words import SMALL, VALUES
 from numeracy.text.numerals import EXACT, NUMERAL, canonical
 from numeracy.text.styles import Style
 
@@ -36,6 +36,13 @@ _AT_ONCE = re.compile(rf"(?:{CURRENCY}|(?i:about|approximately|roughly|exactly|o
 _SENTENCE_END = re.compile(r"\n|[.!?]\s")
 _LIST_NUMBER = re.compile(r"(?m)^[# ]*(?:Step )?\d{1,2}[.):] +(?=[^\W\d])")
 _MIXED = re.compile(r"(?<![\w.,/])(\d{1,30}) (\d{1,9})/(\d{1,9})(?![.,/]?\d)")
+_PARTS = {"half": 2, "third": 3, "quarter": 4, "fourth": 4, "fifth": 5, "sixth": 6, "seventh": 7, "eighth": 8}
+_PARTS |= {"ninth": 9, "tenth": 10, "twelfth": 12, "sixteenth": 16}
+_NUMBER_WORD = any_of([*(word for word in VALUES if word != "a"), *SCALES])
+_IN_WORDS = english(
+    rf"(?<![\w.,/])(?P<whole>(?:(?:\d+|{_NUMBER_WORD}){GAP}){{0,4}}?)(?P<and>(?<=\s)and{GAP})?"
+    rf"(?P<count>{any_of(SMALL[1:])}|an?){GAP}(?P<part>{'|'.join(_PARTS)})s?\b(?!(?:{GAP}of)?(?:{GAP}a)?{GAP}{SCALE})"
+)
 _OPERATOR = re.compile(r"[ %)]*[-−+*×x/÷=][ $(]*")
 _ORDINAL = re.compile(r"(?:st|nd|rd|th)\b")
 _STATED = re.compile(r"(?i)(?:\b(?:is|was|be|are|equals|has|have|leaves|only|just|exactly)|[:=#])\s*\Z")
@@ -56,7 +63,7 @@ def split_answer(label: str) -> tuple[str, str]:
 
 def read_number(output: str, notation: Notation, cut_off: bool = False) -> str | None:
     """Return the number after the last marker, or else the last number, in the one spelling of its value."""
-    text = _improper(_plain(_restored(output, notation)))
+    text = _improper(_plain(notation.restore(output)))
     numbers = _numbers(text)
     after, at_once = _after_marker(text, numbers)
     if at_once:
@@ -162,7 +169,8 @@ def _divided(text: str, above: _Found, below: _Found) -> _Found:
 
 
 def _improper(text: str) -> str:
-    """Write `1⅓` and `1 1/3` as `4/3`, which no decimal equals."""
+    """Write `1⅓`, `1 1/3` and `one and a third` as `4/3`, which no decimal equals."""
+    text = _IN_WORDS.sub(_in_figures, text)
     text = re.sub(rf"(?<=\d)(?={VULGAR})", " ", text)
     text = re.sub(VULGAR, lambda found: unicodedata.normalize("NFKC", found[0]), text).replace("⁄", "/")
 
@@ -171,6 +179,17 @@ def _improper(text: str) -> str:
         return f"{whole * below + above}/{below}" if above < below else found[0]
 
     return _MIXED.sub(joined, text)
+
+
+def _in_figures(found: re.Match[str]) -> str:
+    """Write a fraction in words as `2/3` or `1 2/3`. `A third` alone may be an ordinal, and stays as it is."""
+    above, below = VALUES.get(count := found["count"].lower(), 1), _PARTS[found["part"].lower()]
+    if above >= below:  # five quarters are coins
+        return found[0]
+    if not found["whole"] and count in SMALL:
+        return f"{found['and'] or ''}{above}/{below}"
+    wholes = [] if re.search(SCALE, found["whole"].lower()) else _STYLE.find(found["whole"])
+    return f"{wholes[0].standard} {above}/{below}" if found["and"] and len(wholes) == 1 else found[0]
 
 
 def _named(text: str, wordings: Sequence[Sequence[str]]) -> list[_Found]:
@@ -192,42 +211,3 @@ def _named(text: str, wordings: Sequence[Sequence[str]]) -> list[_Found]:
         if not named or hit.end > named[-1].end:
             named.append(hit)
     return [hit for hit in named if hit.value is not None and not text[: hit.start].lower().endswith(("not ", "n't "))]
-
-
-def _by_place(digits: Iterable[tuple[str, str]]) -> str:
-    """Write places and their digits as a numeral. A place that does not fall starts another."""
-    values, last = list[Decimal](), None
-    for place, digit in digits:
-        before = values.pop() if last is not None and int(place) < last else 0
-        values.append(EXACT.add(before, EXACT.scaleb(int(digit), last := int(place))))
-    return "; ".join(canonical(f"{value:f}") for value in values)
-
-
-_COLUMNS = r"(?:\[(?P<above>[+-])(?P<own>[+-])\] ?)?(?P<places>(?: ?\[-?\d\d?:\d\d?\])+)"
-
-
-def _row(found: re.Match[str]) -> str:
-    """Read the lower row of some columns, or the upper one for the `[#]` that comes before them."""
-    row, sign = (0, found["above"]) if found[0] == "[#]" else (-1, found["own"])
-    digits = [(place, column[row]) for place, column in re.findall(r"(-?\d+):(\d+)", found["places"])]
-    return " " * found[0].startswith(" ") + "-" * (sign == "-") + _by_place(digits)
-
-
-_FORMS: list[tuple[type[Notation], str, Callable[[re.Match[str]], str]]] = [
-    (Digit, r"(?:(?<![^\s$(-])\.|(?<!\d)(?<!\d[.,])\d)(?: (?:[.,] )?\d(?![.,]?\d))+", lambda f: f[0].replace(" ", "")),
-    (LinedUp, rf"\[#\](?=[^\[]*{_COLUMNS})", _row),
-    (LinedUp, _COLUMNS, _row),
-    (NumeroLogic, r"\{\d+(?:\.\d+)?:(\d*\.?\d+)\}", lambda found: found[1]),
-    (
-        TenE,
-        r"(?<!\d)\d 10e-?\d{1,3}(?: \d 10e-?\d{1,3})*(?!\d)",
-        lambda found: _by_place((place, digit) for digit, place in re.findall(r"(\d) 10e(-?\d+)", found[0])),
-    ),
-]
-
-
-def _restored(text: str, notation: Notation) -> str:
-    """Write a notation's numerals plainly again. The forms of the other built-in notations are read as they stand."""
-    for kind, pattern, plainly in _FORMS:
-        text = re.sub(pattern, plainly, text) if isinstance(notation, kind) else text
-    return getattr(notation, "restore", str)(text)

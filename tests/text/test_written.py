@@ -58,6 +58,17 @@ TEXTS = {
     "5 + 5. The answer is 1.234,5": None,
     "1/0": None,
     "1/2 million": None,
+    "The answer is two thirds of the 9 cakes": "2/3",
+    "Of 9 cakes he ate 6, so Two-Thirds.": "2/3",
+    "He ate 6 cakes and one third": "1/3",
+    "minus three quarters": "-0.75",
+    "Of 5, one and a third": "4/3",
+    "Of 50, twenty-two and two thirds": "68/3",
+    "2 and a half": "2.5",
+    "two and a half million": "2500000",
+    "two million and a half": "2500000",
+    "three quarters of a million": "750000",
+    "It is 8, after a third try": "8",
     "3/4/2020": None,
 }
 
