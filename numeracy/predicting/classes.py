@@ -6,7 +6,9 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from numeracy.encoder.decoder import context_length
 from numeracy.encoder.description import notation_fingerprint
+from numeracy.encoder.prompted import Prompts
 from numeracy.errors import UserError
 from numeracy.predicting.model import SavedModel, is_rounded
 from numeracy.system.plugins import is_import_path
@@ -28,6 +30,14 @@ class Classes:
                 raise UserError(
                     f"The notation {name} changed since {model.folder.path} was made. Restore it, or train again."
                 )
+
+    def require_room(self, examples: Sequence[Example]) -> None:
+        """Refuse texts that leave no room for the model's shots, unless it was stored with more than ever fit."""
+        source, description = self.model.source, self.model.description
+        if description.shots:
+            prompts = Prompts(source.tokenizer, description, context_length(source.config))
+            if len(prompts.backend.encode("".join(prompts.shots))) < prompts.limit:
+                prompts.require_room(examples)
 
     def predict(self, examples: Sequence[Example], coverage: float = 0) -> Iterator[dict[str, Any]]:
         for example, logs in zip(examples, self.outputs(examples), strict=True):

@@ -7,12 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from numeracy.encoder.decoder import context_length
 from numeracy.encoder.description import FILE, Description
 from numeracy.encoder.int8 import has_int8
 from numeracy.encoder.packed import use_int8
 from numeracy.encoder.plain import Encoder
-from numeracy.encoder.prompted import Prompts
 from numeracy.encoder.saved import saved_encoder
 from numeracy.encoder.served import ServedSource
 from numeracy.encoder.source import ModelSource
@@ -62,13 +60,6 @@ class SavedModel:
         if self.int8:
             use_int8(encoder)
         return encoder
-
-    def require_room(self, examples: Sequence[Example]) -> None:
-        """Refuse texts that leave no room for the model's shots, unless it was stored with more than ever fit."""
-        if self.description.shots:
-            prompts = Prompts(self.source.tokenizer, self.description, context_length(self.source.config))
-            if len(prompts.backend.encode("".join(prompts.shots))) < prompts.limit:
-                prompts.require_room(examples)
 
     def run(
         self,

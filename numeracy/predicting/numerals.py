@@ -43,6 +43,9 @@ class Numerals:
             self.encoder = module.encoder  # which also gives the numerals that it decodes
         self.token_ids = self.vocabulary.token_ids.to(model.device) if model.description.lm_head else None
 
+    def require_room(self, examples: Sequence[Example]) -> None:
+        """Accept any text, since a long one is cut around its mask."""
+
     def predict(self, examples: Sequence[Example], coverage: float) -> Iterator[dict[str, Any]]:
         for query in self._queries(examples, own_passages(examples)):
             belief = self.forecaster.belief(query)

@@ -52,7 +52,7 @@ class Predictor:
         """Do `predict` in batches. All inputs are checked before the first is answered."""
         _check_share("coverage", coverage)
         examples = [example_of(self._model.task, parts, self.style) for parts in inputs]
-        (self._answers if isinstance(self._answers, Written) else self._model).require_room(examples)
+        self._answers.require_room(examples)
         chunks = (examples[start : start + CHUNK] for start in range(0, len(examples), CHUNK))
         return (answer for chunk in chunks for answer in self._answers.predict(chunk, coverage))
 
