@@ -284,10 +284,14 @@ class DataModule(pl.LightningDataModule):
             raise UserError(f"shots={count} is more than the {len(train):,} training examples. Lower it.")
         return heapq.nsmallest(count, train, key=lambda example: hash_text(f"{self.seed} shot {example}"))
 
+    @property
+    def _validates_on_training_file(self) -> bool:
+        return self.given_parts() == {"train", "test"}
+
     @cached_property
     def _training_split_sketch(self) -> Sketch:
         """A test row that is in the training file is seen, whether it fell to training or to validation."""
-        aside = Sketch.of(self.examples["val"]) if self.given_parts() == {"train", "test"} else None
+        aside = Sketch.of(self.examples["val"]) if self._validates_on_training_file else None
         return replace(Sketch.of(self._uncut_examples["train"]), validation=aside)
 
     @cached_property
@@ -305,7 +309,8 @@ class DataModule(pl.LightningDataModule):
     def seen(self, name: str) -> np.ndarray:
         """Return [examples] bool: which examples of `val` or `test` the model, a datastore or the prompt has seen."""
         sketches = [self.model_sketch, *self._sketches, *([self._training_split_sketch] if self.trains else [])]
-        if name == "val" and self.answer.is_numeral:  # nothing is calibrated on the test text
+        # Nothing is chosen or calibrated on test rows. Those in a classifier's training file leave its test instead.
+        if name == "val" and (self.answer.is_numeral or not self._validates_on_training_file):
             sketches.append(self._test_sketch)
         return np.any([self.seen_in(name, sketch) for sketch in sketches], axis=0)
 

@@ -83,11 +83,13 @@ class Split:
     def require_unseen(self, advice: str = "") -> None:
         """Refuse a split that has no row left to score."""
         if len(self) and self.seen.all():
-            word = "validation" if self.name == "val" else self.name
+            word, others, copied = self.name, "training", ""
+            if self.name == "val":
+                word, others, copied = "validation", "training and test", ", or they are in the test data too"
             raise UserError(
                 f"No honest score is possible: the model, its datastore or its prompt has seen all {len(self):,} "
-                f"{word} examples, by their text, their group, or a near-copy with the same numerals. "
-                f"Give {word} data that is apart from the training data. {advice}".strip()
+                f"{word} examples, by their text, their group, or a near-copy with the same numerals{copied}. "
+                f"Give {word} data that is apart from the {others} data. {advice}".strip()
             )
 
 

@@ -77,6 +77,15 @@ def test_a_split_that_is_all_in_training_is_refused_before_training(cli, qnli, h
     assert not (here / "r").exists()
 
 
+def test_no_epoch_is_chosen_on_test_rows(cli, qnli, here):
+    table(here / "d/train.csv", PAIR, pairs(40)), table(here / "d/test.csv", PAIR, pairs(20, 2))
+    table(here / "d/dev.csv", PAIR, pairs(20, 2))
+    cli("train", *qnli, "data.path=d", "run_dir=r").refused("in the test data too", "all 20 validation examples")
+    table(here / "d/dev.csv", PAIR, [(f"Indeed, {text}.", *rest) for text, *rest in pairs(5, 2)] + pairs(8, 1))
+    cli("train", *qnli, "data.path=d", "run_dir=r").ok()
+    assert [metrics_of("r")[f"{key}/count"] for key in ("val", "val/seen", "test", "test/seen")] == [8, 5, 20, 0]
+
+
 def test_a_model_has_seen_all_of_its_training_file(cli, qnli, here):
     table(here / "d/train.csv", PAIR, pairs(40)), table(here / "d/test.csv", PAIR, pairs(40) + pairs(6, 1))
     cli("train", *qnli, "data.path=d", "run_dir=r").ok()
