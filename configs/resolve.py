@@ -11,7 +11,7 @@ from numeracy.configs.schema import Config, KnnConfig, MnpConfig
 from numeracy.encoder.description import NONE, RELEASED_NOTATIONS, VOCABULARY, WRITES, Description
 from numeracy.errors import UserError
 from numeracy.runs import RunFolder
-from numeracy.tasks import WRITTEN
+from numeracy.text.answers import answer_of
 from numeracy.text.notations import PLACEHOLDER
 
 OWN_FILES = ("numeracy.datamodules.table.Table", "numeracy.datamodules.text.Text")
@@ -97,7 +97,8 @@ def _scores_whole_file(request: Request) -> bool:
     Neither does if it says how to split. A published dataset keeps its splits.
     """
     config, data, given = request.config, request.config.data, set(request.given)
-    asks_only = task_of(config).kind == WRITTEN and data.module in OWN_FILES and not (config.shots or data.folds)
+    is_question = answer_of(task_of(config)).must_be_written
+    asks_only = is_question and data.module in OWN_FILES and not (config.shots or data.folds)
     if not ((config.run or asks_only) and data.path and "data.path" in given) or config.split != "test":
         return False
     is_own = data.module in OWN_FILES or (Path(data.path).expanduser().is_file() and not data.folds)

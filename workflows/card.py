@@ -18,7 +18,7 @@ from numeracy.configs.schema import Config
 from numeracy.configs.setting import DATA, MODEL, NUMBERS, SCORING, TRAINING
 from numeracy.encoder.description import Description
 from numeracy.runs import RunFolder
-from numeracy.tasks import TASKS, WRITTEN, Task
+from numeracy.tasks import TASKS
 from numeracy.text.answers import answer_of
 from numeracy.workflows.output.finished import FinishedRun
 from numeracy.workflows.output.summary import ending_of
@@ -104,7 +104,7 @@ In percent, from one seed.
 """
 
 
-class Agreement(NamedTuple):
+class Fidelity(NamedTuple):
     """What the check of an export found."""
 
     rows: int
@@ -113,7 +113,7 @@ class Agreement(NamedTuple):
 
 
 def use_of_writer(model: Description, auto: str, prompt: str, chat: bool, rows: int) -> str:
-    """Say how to ask a model that writes. `prompt` is that of `sample_of` its task."""
+    """Say how to ask a model that writes. `prompt` is that of its task's invented sample."""
     count = model.prompt["shots"]
     return WRITER.format(
         auto=auto,
@@ -126,8 +126,8 @@ def use_of_writer(model: Description, auto: str, prompt: str, chat: bool, rows: 
     )
 
 
-def write_card(run: RunFolder, folder: Path, agreement: Agreement | None = None, use: str = "") -> None:
-    """Write the README of a pipeline that has an `agreement`, of a writer that has a `use`, or else of a checker."""
+def write_card(run: RunFolder, folder: Path, fidelity: Fidelity | None = None, use: str = "") -> None:
+    """Write the README of a pipeline that has a `fidelity`, of a writer that has a `use`, or else of a checker."""
     config, task, model = run.config(), run.task(), Description.read(folder if use else RunFolder(folder).model)
     model = model or Description()
     (scores, warnings), base = ending_of(FinishedRun(run)), _on_the_hub(config["model"]["name"])
@@ -141,14 +141,14 @@ def write_card(run: RunFolder, folder: Path, agreement: Agreement | None = None,
     else:
         longest, use = min(model.max_length, config["data"]["max_length"]), CHECKER
         limits.append(f"A text is cut to {longest} tokens, without a warning.")
-    if agreement:
+    if fidelity:
         header += ["library_name: transformers", "pipeline_tag: text-classification"]
-        labels = _quoted(model.labels)
+        labels, sample = _quoted(model.labels), json.dumps(answer_of(task).sample(task))
         babel = "" if config["numerals"]["locale"] == "en" else ", and Babel"
-        use = PIPELINE.format(sample=json.dumps(sample_of(task)), labels=labels, babel=babel, **agreement._asdict())
-    if agreement and agreement.flipped:
+        use = PIPELINE.format(sample=sample, labels=labels, babel=babel, **fidelity._asdict())
+    if fidelity and fidelity.flipped:
         limits.append(
-            f"{agreement.flipped:,} of the {agreement.rows:,} checked labels are not those that the run stored. "
+            f"{fidelity.flipped:,} of the {fidelity.rows:,} checked labels are not those that the run stored. "
             f"It was scored in {'int8' if config['model'].get('int8') else run.record()['precision']}, "
             "and the pipeline computes in fp32."
         )
@@ -178,17 +178,6 @@ def _inert(character: str) -> str:
     if character in "<>&`":
         return f"\\u{ord(character):04x}"
     return character if character.isprintable() else json.dumps(character)[1:-1]
-
-
-def sample_of(task: Task) -> Any:
-    """Return an invented input, as a pipeline takes it."""
-    if answer_of(task).option_roles(0):
-        return {"text": "A jug holds 3 litres and a pail holds 12. Which holds more?", "options": ["jug", "pail"]}
-    if len(task.inputs) > 1:
-        return {"text": "The shop sold 1,250 lamps.", "text_pair": "It sold more than 900 lamps."}
-    if task.kind == WRITTEN:
-        return "What is 1250 plus 900?"
-    return "The walk took [MASK] minutes." if task.masked else "1250 is larger than 900."
 
 
 def _on_the_hub(name: str) -> str:

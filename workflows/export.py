@@ -32,16 +32,17 @@ from numeracy.predicting.model import SavedModel, is_rounded
 from numeracy.predicting.numerals import Numerals
 from numeracy.predicting.pipeline import ExportedConfig, example_from
 from numeracy.predicting.predictor import ANSWERS
-from numeracy.predicting.written import Written
+from numeracy.predicting.written import Replies
 from numeracy.runs import RunFolder
 from numeracy.system.bundling import bundle
 from numeracy.system.plugins import is_import_path, path_of
 from numeracy.system.storage import fingerprint, write_json, written_aside
 from numeracy.system.terminal import is_first_process, muted, note, printable, results, warn
+from numeracy.text.answers import answer_of
 from numeracy.text.examples import Example
 from numeracy.text.notations import NOTATIONS
 from numeracy.upgrade import write_stored
-from numeracy.workflows.card import Agreement, sample_of, use_of_writer, write_card
+from numeracy.workflows.card import Fidelity, use_of_writer, write_card
 from numeracy.workflows.launch.quiet import quieten
 from numeracy.workflows.run import execute
 
@@ -93,7 +94,7 @@ def _export_classifier(run: RunFolder, folder: Path) -> None:
     expected = write_classifier(run, folder)
     note(f"Checking {len(expected.inputs):,} examples in transformers' pipeline, in a process without numeracy.")
     (answers,) = answers_elsewhere({folder: expected.inputs})
-    write_card(run, folder, expected.agreement(answers))
+    write_card(run, folder, expected.fidelity(answers))
 
 
 def _export_writer(run: RunFolder, folder: Path) -> None:
@@ -101,7 +102,7 @@ def _export_writer(run: RunFolder, folder: Path) -> None:
     if not run.record()["trains"]:
         raise UserError(f"{run.path} trained nothing: it asks a language model, here or served, that others can name.")
     model = SavedModel(run, torch.device("cpu"), run.config()["model"]["trust_remote_code"])
-    writer, source, saved = Written(model).writer, model.source, model.description
+    writer, source, saved = Replies(model).writer, model.source, model.description
     copy_whole(source, folder)
     (folder / ADDITIONS).unlink(missing_ok=True)  # the check shows that the user's module changes no answer
     asking = saved.prompt | {"shots": 0, "shots_from": "random", "retriever": ""}
@@ -126,7 +127,7 @@ def _export_writer(run: RunFolder, folder: Path) -> None:
         raise UserError(
             f"In transformers this model writes another answer to {others} of {len(own)} prompts. {INSTEAD}"
         )
-    sample = example_from(sample_of(model.task), model.task, model.style)
+    sample = example_from(answer_of(model.task).sample(model.task), model.task, model.style)
     (prompt,) = Prompter(source.tokenizer, plain, prompter.limit).prompts([sample])
     write_card(run, folder, use=use_of_writer(saved, auto, prompt.text, prompter.chat, len(texts)))
 
@@ -141,7 +142,7 @@ class Expected:
     is_rounded: bool  # whether those were computed in half precision or int8
     module: str  # the user's, which an export cannot take with it
 
-    def agreement(self, answers: list[list[dict[str, Any]]]) -> Agreement:
+    def fidelity(self, answers: list[list[dict[str, Any]]]) -> Fidelity:
         """Compare the pipeline's ranked answers with these, and refuse them if they differ."""
         pairs = list(zip(answers, self.probabilities, strict=True))
         gap = float(np.max([abs(x["score"] - own.get(x["label"], 0)) for ranked, own in pairs for x in ranked]))
@@ -156,7 +157,7 @@ class Expected:
             )
         if flipped:
             warn(f"The run was scored in lower precision. In fp32, {flipped:,} of {len(pairs):,} labels are others.")
-        return Agreement(len(pairs), gap, flipped)
+        return Fidelity(len(pairs), gap, flipped)
 
 
 def write_classifier(run: RunFolder, folder: Path) -> Expected:

@@ -13,13 +13,13 @@ from numeracy.predicting.documents import CHUNK, Suspects, masked_in
 from numeracy.predicting.inputs import example_of
 from numeracy.predicting.model import SavedModel
 from numeracy.predicting.numerals import Numerals
-from numeracy.predicting.written import Written
+from numeracy.predicting.written import Replies
 from numeracy.runs import RunFolder
 from numeracy.system.hardware import device_named
 from numeracy.tasks import CLASSES, NUMERALS, OPTIONS, WRITTEN
 from numeracy.text.styles import Style
 
-ANSWERS: dict[str, Any] = {CLASSES: Classes, OPTIONS: Options, NUMERALS: Numerals, WRITTEN: Written}  # by kind
+ANSWERS: dict[str, Any] = {CLASSES: Classes, OPTIONS: Options, NUMERALS: Numerals, WRITTEN: Replies}  # by kind
 
 
 @dataclass
@@ -40,7 +40,7 @@ class Predictor:
         self._model = SavedModel(RunFolder(run), device_named(device), trust_remote_code)
         self.task, self.style = self._model.task.name, style or self._model.style
         kind = WRITTEN if self._model.description.answers == WRITES else self._model.task.kind
-        self._answers: Classes | Numerals | Written = ANSWERS[kind](self._model)
+        self._answers: Classes | Numerals | Replies = ANSWERS[kind](self._model)
 
     def predict(self, *texts: str, coverage: float = COVERAGE) -> dict[str, Any]:
         """Answer one text; for QNLI a premise and a hypothesis; for QQA a question and its options."""

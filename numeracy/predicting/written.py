@@ -19,7 +19,7 @@ from numeracy.text.prompts import Reply
 AT_ONCE = 32
 
 
-class Written:
+class Replies:
     def __init__(self, model: SavedModel) -> None:
         saved, config, self.model = model.description, model.folder.config(), model
         wording = {name: value for name, value in config.get("prompt", {}).items() if name in saved.prompt}

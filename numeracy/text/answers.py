@@ -1,6 +1,7 @@
 """How each kind of answer appears in the data: its classes, its options, and its label for a masked numeral."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,7 @@ class ClassAnswer:
 
     is_numeral = False  # whether the model says a numeral at the mask
     has_classes = True
+    may_be_written, must_be_written = True, False  # by a model that generates text
     most_inputs = 2
 
     def labels(self, examples: Iterable[Example]) -> list[str]:
@@ -42,6 +44,12 @@ class ClassAnswer:
     def absent(self, examples: Sequence[Example], classes: int) -> np.ndarray:
         """Return [examples, classes] bool: the classes that cannot be an example's answer."""
         return np.zeros((len(examples), classes), bool)
+
+    def sample(self, task: Task) -> Any:
+        """Return an invented input, as a transformers pipeline takes it."""
+        if len(task.inputs) > 1:
+            return {"text": "The shop sold 1,250 lamps.", "text_pair": "It sold more than 900 lamps."}
+        return "The walk took [MASK] minutes." if task.masked else "1250 is larger than 900."
 
 
 class OptionAnswer(ClassAnswer):
@@ -69,11 +77,14 @@ class OptionAnswer(ClassAnswer):
             raise UserError(f"The model was trained on at most {classes} options, and can choose no later one.")
         return absent_options(examples, classes)
 
+    def sample(self, task: Task) -> Any:
+        return {"text": "A jug holds 3 litres and a pail holds 12. Which holds more?", "options": ["jug", "pail"]}
+
 
 class WrittenAnswer(ClassAnswer):
     """A number that the model writes. A label is the answer as it should be written, after any working and `####`."""
 
-    has_classes = False
+    has_classes, must_be_written = False, True
 
     def labels(self, examples: Iterable[Example]) -> list[str]:
         return []
@@ -81,11 +92,14 @@ class WrittenAnswer(ClassAnswer):
     def label_of(self, numeral: str) -> str:
         return numeral
 
+    def sample(self, task: Task) -> Any:
+        return super().sample(task) if task.masked or len(task.inputs) > 1 else "What is 1250 plus 900?"
+
 
 class NumeralAnswer(WrittenAnswer):
     """The numeral behind a mask."""
 
-    is_numeral = True
+    is_numeral, may_be_written, must_be_written = True, False, False
 
 
 _ANSWERS = {CLASSES: ClassAnswer(), OPTIONS: OptionAnswer(), NUMERALS: NumeralAnswer(), WRITTEN: WrittenAnswer()}

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from numeracy.workflows.launch.receipts import RECEIPT
-from numeracy.workflows.sweep.schedule import Slot
+from numeracy.workflows.sweep.schedule import Lane
 from tests.conftest import run_cli
 
 
@@ -13,13 +13,13 @@ def started(monkeypatch):
     """The jobs that a launcher has started. They run in this process, which spares each the import of torch."""
     jobs = []
 
-    def start(slot, job):
-        slot.folder = tempfile.TemporaryDirectory()
-        slot.receipt = Path(slot.folder.name, "receipt")
+    def start(lane, job):
+        lane.folder = tempfile.TemporaryDirectory()
+        lane.receipt = Path(lane.folder.name, "receipt")
         jobs.append(job)
         with monkeypatch.context() as patch:
-            patch.setenv(RECEIPT, str(slot.receipt))
+            patch.setenv(RECEIPT, str(lane.receipt))
             run_cli(*job.arguments)
 
-    monkeypatch.setattr(Slot, "start", start)
+    monkeypatch.setattr(Lane, "start", start)
     return jobs

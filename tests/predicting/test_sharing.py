@@ -11,7 +11,7 @@ import pytest
 
 from numeracy import Predictor, UserError
 from numeracy.text.notations import NOTATIONS
-from numeracy.workflows.card import Agreement, write_card
+from numeracy.workflows.card import Fidelity, write_card
 from numeracy.workflows.export import Expected, RunFolder, answers_elsewhere, write_classifier
 from tests.conftest import predictions_of, run_process
 from tests.layouts import write
@@ -99,7 +99,7 @@ def assert_a_stranger_gets_the_same_answers(runs, here):
     asked = {}
     for run in runs:
         write_classifier(run, out := here / "sent" / run.path.name)
-        write_card(run, out, Agreement(1, 0, 0))
+        write_card(run, out, Fidelity(1, 0, 0))
         texts = (line["text"].split("\n") for line in predictions_of(run.path))
         asked[str(out)] = [dict(zip(("text", "text_pair"), parts, strict=False)) for parts in texts]
         held = b"".join(path.read_bytes() for path in out.rglob("*") if path.is_file())
@@ -139,10 +139,10 @@ def test_every_notation_with_and_without_lora_on_an_encoder_and_a_decoder(train,
 
 def test_answers_that_are_not_the_runs_are_refused():
     answers = [[{"label": "a", "score": 0.7}, {"label": "b", "score": 0.3}]]
-    assert Expected([], [{"a": 0.7, "b": 0.3}], ["b"], True, "").agreement(answers) == (1, 0, 1)
+    assert Expected([], [{"a": 0.7, "b": 0.3}], ["b"], True, "").fidelity(answers) == (1, 0, 1)
     for own, stored in (({"a": 0.702, "b": 0.298}, "a"), ({"a": 0.7, "b": 0.3}, "b")):
         with pytest.raises(UserError, match="Nothing was exported"):
-            Expected([], [own], [stored], False, "").agreement(answers)
+            Expected([], [own], [stored], False, "").fidelity(answers)
 
 
 def test_what_cannot_agree_is_refused(cli, train, models, here):

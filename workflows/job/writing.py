@@ -22,7 +22,7 @@ from numeracy.lightning_modules import Writer
 from numeracy.runs import RunFolder
 from numeracy.system.storage import fingerprint
 from numeracy.system.terminal import warn
-from numeracy.tasks import TASKS, WRITTEN, Task
+from numeracy.tasks import TASKS, Task
 from numeracy.text.answers import answer_of
 from numeracy.text.examples import Example, hash_text
 from numeracy.text.prompts import Asking, Reply
@@ -37,7 +37,7 @@ UNANSWERED, NO_TOKEN = "unanswered", -1
 
 
 def can_be_written(task: Task) -> bool:
-    return task.trainable and not answer_of(task).is_numeral
+    return task.trainable and answer_of(task).may_be_written
 
 
 def with_way_to_answer(config: Config, source: ModelSource, trains: bool) -> Config:
@@ -52,11 +52,12 @@ def with_way_to_answer(config: Config, source: ModelSource, trains: bool) -> Con
     has_no_other_way = source.description.answers == WRITES or not source.saved
     chats = source.is_decoder and source.tokenizer.chat_template and has_no_other_way and not trains
     by_default = is_worded or source.only_writes or (chats and can_be_written(task))
-    writes = task.kind == WRITTEN or (by_default if prompt.write is None else prompt.write)
+    must_write = answer_of(task).must_be_written
+    writes = must_write or (by_default if prompt.write is None else prompt.write)
     if writes and not (source.is_decoder or source.only_writes):
-        fitting = "|".join(name for name, other in TASKS.items() if other.kind != WRITTEN)
+        fitting = "|".join(name for name, other in TASKS.items() if not answer_of(other).must_be_written)
         raise UserError(f"{label} is an encoder, and cannot write. It can do task={fitting}. Try model=smollm.")
-    return changed(config, {"prompt.write": True if writes and task.kind != WRITTEN else None})
+    return changed(config, {"prompt.write": True if writes and not must_write else None})
 
 
 @dataclass

@@ -23,7 +23,7 @@ from numeracy.workflows.sweep.plan import SweepJob
 from numeracy.workflows.sweep.stamps import Stamp
 
 
-class Slot:
+class Lane:
     """A place for one job at a time, such as a GPU, and the process that works there."""
 
     def __init__(self, **variables: str) -> None:
@@ -68,15 +68,15 @@ class Launcher:
                 "Every process of this launch would start the jobs. Start it once, without torchrun or srun."
             )
         self.settings, self.wave, self.share_processes = jobs[0].request.config.launcher, wave, share_processes
-        self.slots = _gpu_slots(jobs) if self.settings.kind == "gpus" else [Slot()]
+        self.lanes = _gpu_lanes(jobs) if self.settings.kind == "gpus" else [Lane()]
         self.since, self.stamps = time.time(), dict[SweepJob, Stamp]()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, failure: type | None, *_: object) -> None:
-        for slot in self.slots:
-            slot.close(stop=bool(failure))
+        for lane in self.lanes:
+            lane.close(stop=bool(failure))
 
     def run(self, jobs: Iterable[SweepJob], ended: Callable[[SweepJob], None] = lambda job: None) -> None:
         """Fill in each job's receipt, and call `ended`. The next job is asked for only when there is room for it."""
@@ -106,21 +106,21 @@ class Launcher:
         self.ended(job)
 
     def _run_here(self, jobs: Iterator[SweepJob]) -> None:
-        running, upcoming = dict[Slot, SweepJob](), None
+        running, upcoming = dict[Lane, SweepJob](), None
         while not listener.received:
-            free = next((slot for slot in self.slots if slot not in running), None)
+            free = next((lane for lane in self.lanes if lane not in running), None)
             upcoming = upcoming or (next(jobs, None) if free else None)
             if free and upcoming and (not upcoming.needs or upcoming.needs.receipt):
                 if self._is_due(upcoming):
                     free.start(upcoming)
                     running[free] = upcoming
                 upcoming = None
-            elif slot := next(filter(Slot.has_ended, running), None):
-                job = running.pop(slot)
-                job.receipt = read_receipt(slot.receipt)
+            elif lane := next(filter(Lane.has_ended, running), None):
+                job = running.pop(lane)
+                job.receipt = read_receipt(lane.receipt)
                 if "error" in job.receipt or not (self.share_processes or job.receipt["skipped"]):
-                    slot.close()
-                slot.folder.cleanup()
+                    lane.close()
+                lane.folder.cleanup()
                 if not listener.received:  # a job that was stopped has not failed
                     self._end(job)
             elif running:
@@ -140,7 +140,7 @@ class Launcher:
                     self._end(job)
 
 
-def _gpu_slots(jobs: Sequence[SweepJob]) -> list[Slot]:
+def _gpu_lanes(jobs: Sequence[SweepJob]) -> list[Lane]:
     gpus = [gpu for gpu in os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",") if gpu]
     if not gpus:
         from numeracy.system.driver import driver_fault, gpu_count
@@ -152,7 +152,7 @@ def _gpu_slots(jobs: Sequence[SweepJob]) -> list[Slot]:
     each = max({"auto": 1, "-1": max(len(gpus), 1)}.get(devices) or int(devices) for devices in asked)
     if len(gpus) < each:
         raise UserError(f"launcher=gpus needs {each} GPU(s) for a job, and finds {len(gpus)}. Use launcher=local.")
-    return [Slot(CUDA_VISIBLE_DEVICES=",".join(gpus[at : at + each])) for at in range(0, len(gpus) - each + 1, each)]
+    return [Lane(CUDA_VISIBLE_DEVICES=",".join(gpus[at : at + each])) for at in range(0, len(gpus) - each + 1, each)]
 
 
 def list_jobs(stages: list[list[SweepJob]]) -> int:
