@@ -1,3 +1,5 @@
+import random
+
 import pytest
 
 from tests.checking.slips import assert_caught, findings
@@ -59,6 +61,11 @@ SLIPS = {
         B ;; 80 ;; 52 ;; {65|56}%
         C ;; 50 ;; 41 ;; 82%""",
     "margin": ";; 2024 ;; 2023\nSales ;; 9,366 ;; 10,335\nProfit ;; 2,214 ;; 2,585\nMargin ;; {23.6|26.3}% ;; 25.0%",
+    "a rate that names its part": """
+        ;; 2024 ;; 2023
+        Income ;; 9,366 ;; 10,335
+        Taxes ;; 2,214 ;; 2,585
+        Effective tax rate ;; {23.6|26.3}% ;; 25.0%""",
     "counts": """
         ;; Drug (n = 120) ;; Placebo (n = 80)
         Women ;; 30 ({25|35}%) ;; 40 (50%)
@@ -103,6 +110,17 @@ def test_a_wrong_cell_is_caught(name):
 @pytest.mark.parametrize("name", CORRECT)
 def test_a_table_that_need_not_add_up_passes(name):
     assert [finding.reason for finding in findings(CORRECT[name])] == []
+
+
+@pytest.mark.parametrize("label", ["At a higher rate", "With a margin loss", "Error rate (%)"])
+def test_a_share_that_fits_one_score_by_chance_accuses_no_other(label):
+    draw = random.Random(0)
+    for _ in range(40):
+        names = [f"Model {letter}" for letter in "ABCDEF"]
+        names.insert(draw.randint(1, 6), label)
+        rows = [f"{name} ;; {draw.uniform(10, 99):.1f} ;; {draw.uniform(10, 99):.1f}" for name in names]
+        found = findings("\n".join(["Run ;; Ours ;; Theirs", *rows]))
+        assert [finding.reason for finding in found if finding.rule == "table-ratio"] == []
 
 
 def test_the_cell_that_breaks_its_row_and_its_column_is_the_one_shown():

@@ -27,6 +27,7 @@ _RATIO = re.compile(
     re.IGNORECASE,
 )
 _NAMES_A_SHARE = re.compile(r"margin|(?:%|percent\w*) (?:of|to)", re.IGNORECASE)
+_NAMED_PART = re.compile(r"(\w{3,4})\w* (?:margin|share|rate|ratio)\b", re.IGNORECASE)
 _SALES = re.compile(r"(?:total )?(?:net )?(?:revenues?|sales|turnover)", re.IGNORECASE)
 _QUOTIENT = re.compile(r"\b(?:per|density|average|avg)\b", re.IGNORECASE)
 _PRODUCT = re.compile(r"\b(?:total|amount|cost|value|revenue|subtotal)\b", re.IGNORECASE)
@@ -158,6 +159,9 @@ def _check(grid: Grid, line: Line, lines: list[Line], formulas: list[Formula]) -
     rivals = [own for own in formulas if matched[own] > 2 * ANY or (len(sample) > 1 and all(scores[own]))]
     holding = sum(map(bool, results.values()))
     yield from (agreement(cells[n], *filter(None, best.operands(n))) for n, result in results.items() if result)
+    if holding == 1 and best in held and best.operation is SHARE and matched[best] < 1 + math.log10(len(formulas)):
+        # Of so many formulas, one will often fit a single cell by chance.
+        failing = [place for place in failing if _is_vouched_for(line, lines, *best.operands(place))]
     is_named = is_column and line.is_change and best.operation is CHANGE  # so the formula is not in doubt
     for place in failing if len(failing) <= max(holding // 3, min(holding, 2) * is_named, 1) else []:
         cell, (first, second) = cells[place], best.operands(place)
@@ -169,6 +173,17 @@ def _check(grid: Grid, line: Line, lines: list[Line], formulas: list[Formula]) -
         value = best.operation.apply(Bounds.around(first.value), Bounds.around(second.value)).low
         working = best.operation.working.format(*(q.text or q.shown(q.value) for q in (first, second)))
         yield mismatch(cell, math.copysign(value, cell.value), working, first, second)
+
+
+def _is_vouched_for(line: Line, lines: list[Line], part: Quantity | None, whole: Quantity | None) -> bool:
+    """Whether the headings speak for a share: its whole is a total, or its part is the `Tax` of a `Tax rate`."""
+
+    def heading(cell: Quantity | None) -> str:
+        return next((each.heading for each in lines if each is not line and cell in each.cells), "")
+
+    named = _NAMED_PART.search(line.heading)
+    is_part = named and re.search(rf"\b{named[1]}", heading(part), re.IGNORECASE)
+    return bool(is_part or (heading(whole) and _TOTAL.search(heading(whole))))
 
 
 def _only_margin(line: Line, rows: list[Line]) -> Formula | None:
