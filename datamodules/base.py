@@ -309,8 +309,10 @@ class DataModule(pl.LightningDataModule):
     def seen(self, name: str) -> np.ndarray:
         """Return [examples] bool: which examples of `val` or `test` the model, a datastore or the prompt has seen."""
         sketches = [self.model_sketch, *self._sketches, *([self._training_split_sketch] if self.trains else [])]
-        # Nothing is chosen or calibrated on test rows. Those in a classifier's training file leave its test instead.
-        if name == "val" and (self.answer.is_numeral or not self._validates_on_training_file):
+        # Nothing is chosen or calibrated on test rows. Those in a classifier's training file leave its test instead,
+        # unless that is a published one.
+        leave_the_test = self._validates_on_training_file and not self.answer.is_numeral and self.protocol != BY_FILES
+        if name == "val" and not leave_the_test:
             sketches.append(self._test_sketch)
         return np.any([self.seen_in(name, sketch) for sketch in sketches], axis=0)
 

@@ -86,6 +86,15 @@ def test_no_epoch_is_chosen_on_test_rows(cli, qnli, here):
     assert [metrics_of("r")[f"{key}/count"] for key in ("val", "val/seen", "test", "test/seen")] == [8, 5, 20, 0]
 
 
+@pytest.mark.parametrize(("protocol", "left_out"), [("", False), (base.BY_FILES, True)])
+def test_a_test_row_that_counts_does_not_validate_from_the_training_file(here, protocol, left_out):
+    table(here / "d/train.csv", PAIR, pairs(100)), table(here / "d/test.csv", PAIR, pairs(50) + pairs(6, 1))
+    data = type("Benchmark", (Table,), {"protocol": protocol})(here / "d", task="qnli")
+    copies = [example in data.examples["test"] for example in data.examples["val"]]
+    assert any(copies) and not all(copies)
+    assert data.seen("val").tolist() == [is_copy and left_out for is_copy in copies]
+
+
 def test_a_model_has_seen_all_of_its_training_file(cli, qnli, here):
     table(here / "d/train.csv", PAIR, pairs(40)), table(here / "d/test.csv", PAIR, pairs(40) + pairs(6, 1))
     cli("train", *qnli, "data.path=d", "run_dir=r").ok()
