@@ -10,9 +10,10 @@ from typing import Literal
 
 from numeracy.checking.bounds import Bounds
 from numeracy.checking.document import Block, Document, Located, once_a_document
-from numeracy.text.amounts import SCALES
+from numeracy.text.amounts import SCALES, english
 from numeracy.text.dates import MONTH
 from numeracy.text.digits import CURRENCIES
+from numeracy.text.number_words import PARTS, VALUES
 from numeracy.text.units import UNITS, unit_at
 
 LONGEST = 60  # amounts in a sentence; a longer one is cut, so that time stays linear
@@ -42,13 +43,10 @@ _FRACTION = re.compile(r"\d[- ]\d\d?/\d\d?\b")
 _JOINED = re.compile(r"(?<![\d.])\d++(?:,\d++)+(?!\.\d)")  # a decimal comma, or the numbers of references
 _LETTER = re.compile(r"(?![xX]\b)[^\W\d]")
 _NAMED = re.compile(r"(?<=[A-Za-z]{2}[-@])")
-_PARTS = {"half": 2, "third": 3, "quarter": 4, "fifth": 5, "tenth": 10}
-_TOPS = {"two": 2, "three": 3, "four": 4}
 # Only where a percentage could stand: "a third of", "by half", "or two-thirds".
-_IN_WORDS = re.compile(
+_IN_WORDS = english(
     r"\b(?:(?P<top>a|one|two|three|four)[ -](?P<part>third|quarter|fifth|tenth)s?|(?<!the )(?<!first )(?<!second )half)"
-    r"(?= of (?!an? )|[,.)]| (?:from|to) )",
-    re.IGNORECASE,
+    r"(?= of (?!an? )|[,.)]| (?:from|to) )"
 )
 
 
@@ -234,7 +232,7 @@ def _shares_in_words(block: Block) -> Iterator[Quantity]:
         assert lead
         is_led = block.text.endswith((" by ", " or ", "("), 0, lead.start() + bool(lead["open"]))
         if match.start() not in taken and (is_led or block.text.startswith(" of ", match.end())):
-            value = 100 * _TOPS.get((match["top"] or "").lower(), 1) / _PARTS[(match["part"] or "half").lower()]
+            value = 100 * VALUES[(match["top"] or "a").lower()] / PARTS[(match["part"] or "half").lower()]
             words = Located(block, *match.span(), match[0], f"{value / 100:.2f}", "amount")
             yield Quantity(words, value, 1, 1, "%", _hedge(lead), lead.start() + bool(lead["open"]), match.end())
 

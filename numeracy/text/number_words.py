@@ -13,7 +13,8 @@ SMALL = [
 ]  # fmt: skip
 TENS = ["twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"]
 VALUES = {"a": 1} | {word: n for n, word in enumerate(SMALL)} | {word: 10 * n for n, word in enumerate(TENS, 2)}
-_PARTS = {"half": 2, "quarter": 4, "fourth": 4, "fifth": 5, "eighth": 8, "tenth": 10}
+PARTS = {"half": 2, "third": 3, "quarter": 4, "fourth": 4, "fifth": 5, "sixth": 6, "seventh": 7, "eighth": 8}
+PARTS |= {"ninth": 9, "tenth": 10, "twelfth": 12, "sixteenth": 16}
 
 _DIGIT, _ZERO = any_of(SMALL[1:10]), any_of(["zero", "oh", "nought", "naught"])
 _BELOW_100 = rf"(?>{any_of(TENS)}(?:{GAP}{_DIGIT})?|{any_of(SMALL)})"
@@ -132,7 +133,7 @@ def _spoken_pair(first: Amount, second: re.Match[str]) -> Amount:
 
 
 def _fraction(count: str | None, part: str) -> Decimal | None:
-    parts = _PARTS.get(part.lower().removesuffix("s"), 0)
+    parts = PARTS.get(part.lower().removesuffix("s"), 0)
     taken = _sum(count or "") or 1
     if taken >= parts or (taken > 1 and not part.lower().endswith("s") and parts != 4):
         return None

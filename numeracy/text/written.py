@@ -12,7 +12,7 @@ from numeracy.text.amounts import GAP, SCALE, SCALES, any_of, english
 from numeracy.text.dates import MONTH
 from numeracy.text.digits import CURRENCY, VULGAR
 from numeracy.text.notations import Notation
-from numeracy.text.number_words import SMALL, VALUES
+from numeracy.text.number_words import PARTS, SMALL, VALUES
 from numeracy.text.numerals import EXACT, NUMERAL, canonical
 from numeracy.text.styles import Style
 
@@ -36,12 +36,10 @@ _AT_ONCE = re.compile(rf"(?:{CURRENCY}|(?i:about|approximately|roughly|exactly|o
 _SENTENCE_END = re.compile(r"\n|[.!?]\s")
 _LIST_NUMBER = re.compile(r"(?m)^[# ]*(?:Step )?\d{1,2}[.):] +(?=[^\W\d])")
 _MIXED = re.compile(r"(?<![\w.,/])(\d{1,30}) (\d{1,9})/(\d{1,9})(?![.,/]?\d)")
-_PARTS = {"half": 2, "third": 3, "quarter": 4, "fourth": 4, "fifth": 5, "sixth": 6, "seventh": 7, "eighth": 8}
-_PARTS |= {"ninth": 9, "tenth": 10, "twelfth": 12, "sixteenth": 16}
 _NUMBER_WORD = any_of([*(word for word in VALUES if word != "a"), *SCALES])
 _IN_WORDS = english(
     rf"(?<![\w.,/])(?P<whole>(?:(?:\d+|{_NUMBER_WORD}){GAP}){{0,4}}?)(?P<and>(?<=\s)and{GAP})?"
-    rf"(?P<count>{any_of(SMALL[1:])}|an?){GAP}(?P<part>{'|'.join(_PARTS)})s?\b(?!(?:{GAP}of)?(?:{GAP}a)?{GAP}{SCALE})"
+    rf"(?P<count>{any_of(SMALL[1:])}|an?){GAP}(?P<part>{'|'.join(PARTS)})s?\b(?!(?:{GAP}of)?(?:{GAP}a)?{GAP}{SCALE})"
 )
 _OPERATOR = re.compile(r"[ %)]*[-−+*×x/÷=][ $(]*")
 _ORDINAL = re.compile(r"(?:st|nd|rd|th)\b")
@@ -183,7 +181,7 @@ def _improper(text: str) -> str:
 
 def _in_figures(found: re.Match[str]) -> str:
     """Write a fraction in words as `2/3` or `1 2/3`. `A third` alone may be an ordinal, and stays as it is."""
-    above, below = VALUES.get(count := found["count"].lower(), 1), _PARTS[found["part"].lower()]
+    above, below = VALUES.get(count := found["count"].lower(), 1), PARTS[found["part"].lower()]
     if above >= below:  # five quarters are coins
         return found[0]
     if not found["whole"] and count in SMALL:

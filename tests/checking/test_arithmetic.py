@@ -206,6 +206,7 @@ In all, 253 shares had vested, 200 had lapsed, and the remaining 93 will vest in
 Output was 28,000 last year, down 33% from a year earlier, and will reach 44,000.
 Sales rose in the second half of the year to 300 from 250.
 Some 38 of the 120 schools, or about a third, closed.
+A THİRD OF THE 120 SCHOOLS (40) CLOSED.
 """
 
 

@@ -34,6 +34,7 @@ a third of a million; two thirds of a million; the fifth million; half the town 
 two and a half million | 2.5e6
 a million and a half; 3 and a half; one and three quarters; two-and-a-half-year | 1.5e6 3.5 1.75 2.5
 two and a third |
+two and three sixteenths; three sixths of a million | 2.1875 5e5
 four thousand, six hundred and ten | 4610
 one million, two hundred thousand and five; one thousand, two thousand | 1200005 1000 2000
 of two thousand, five died | 2000 5
