@@ -21,7 +21,7 @@ def server(here, monkeypatch):
         yield listening
         wandb.teardown()
         listening.shutdown()
-    assert "CONNECT" not in listening.requests, "something asked for another host"
+    assert listening.other_hosts == []
 
 
 @pytest.fixture

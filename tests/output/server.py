@@ -47,7 +47,7 @@ class Server(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.requests, self.runs, self.views, self.artifacts = [], {}, [], []
         self.refuse = lambda operation, variables: None  # or a status, to answer with
-        self.sweep, self.commands = {}, []
+        self.sweep, self.commands, self.other_hosts = {}, [], []
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
     def environment(self, home):
@@ -163,6 +163,8 @@ class Handler(BaseHTTPRequestHandler):
                 request.get("variables"),
             )
         server.requests.append(operation)
+        if self.command == "CONNECT":
+            server.other_hosts.append(self.path)
         if status := server.refuse(operation, variables or {}):
             self.answer(status, {"errors": [{"message": self.responses[status][0].lower()}]})
         elif self.path == "/graphql":
